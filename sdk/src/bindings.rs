@@ -1,0 +1,59 @@
+//! Generated bindings. A plugin's component is the union of `common` and the world of its kind.
+#![allow(missing_docs, missing_debug_implementations, unsafe_code, clippy::all, clippy::pedantic)]
+
+pub(crate) use common::shakedown::plugin as host;
+
+pub mod common {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "
+            package shakedown:sdk-common;
+            world common {
+                import shakedown:plugin/log@1.0.0;
+                import shakedown:plugin/network@1.0.0;
+                import shakedown:plugin/http@1.0.0;
+                import shakedown:plugin/services@1.0.0;
+                import shakedown:plugin/process@1.0.0;
+                import shakedown:plugin/files@1.0.0;
+                import shakedown:plugin/containers@1.0.0;
+                import shakedown:plugin/report@1.0.0;
+                export shakedown:plugin/plugin@1.0.0;
+            }",
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "__export_common",
+    });
+}
+
+pub mod probe {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package shakedown:sdk-probe; world probe { export shakedown:plugin/probe@1.0.0; }",
+        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "__export_probe",
+    });
+}
+
+pub mod runner {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package shakedown:sdk-runner; world runner { export shakedown:plugin/runner@1.0.0; }",
+        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "__export_runner",
+    });
+}
+
+pub mod formatter {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package shakedown:sdk-formatter; world formatter { export shakedown:plugin/formatter@1.0.0; }",
+        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "__export_formatter",
+    });
+}

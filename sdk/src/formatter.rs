@@ -1,0 +1,52 @@
+//! Formatters: what turns a finished run into report files.
+
+mod run;
+
+pub use run::{
+    Case, CaseStatus, Errors, Outcome, PluginVersion, ProbeRecord, Run, Service, Span, Tests,
+};
+
+use crate::{Options, Problems, Result};
+
+/// A report format. It runs with no capability, after cleanup.
+pub trait Formatter: Options {
+    /// The name that users list in `evidence.formats`. The file must be `formatter-<NAME>.wasm`.
+    const NAME: &str;
+    /// Options to mask, as case-insensitive globs over `/`-joined keys.
+    const SECRETS: &[&str] = &[];
+
+    /// Returns the files to write into the evidence directory.
+    fn format(&self, evidence: &Evidence) -> Result<Vec<File>>;
+
+    /// Refuses options that their types alone let through.
+    fn validate(&self, _problems: &mut Problems) {}
+}
+
+/// Everything known about a finished run, with secrets masked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The content of `result.json`.
+    pub run: Run,
+    /// Each service's name, and the end of its output.
+    pub logs: Vec<(String, String)>,
+    /// The files that [`Case::attachments`] lists, less those past the size limit.
+    pub attachments: Vec<File>,
+}
+
+/// A named piece of content.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct File {
+    /// A relative path with `/` between its parts.
+    pub path: String,
+    /// The content.
+    pub contents: Vec<u8>,
+}
+
+impl File {
+    /// A file at `path`.
+    pub fn new(path: impl Into<String>, contents: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), contents: contents.into() }
+    }
+}

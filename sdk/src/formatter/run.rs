@@ -1,0 +1,196 @@
+//! `result.json`, as types. Unknown keys are ignored, so that later hosts can add some.
+
+use serde::Deserialize;
+
+/// A finished run.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Run {
+    /// The run's id.
+    pub run_id: String,
+    /// The name of the project's directory.
+    pub project: String,
+    /// When it began, in RFC 3339 form.
+    pub started_at: String,
+    /// Where the primary error arose, or `cleanup` on success.
+    pub phase: String,
+    /// The verdict.
+    pub outcome: Outcome,
+    /// The exit code.
+    pub exit_code: u8,
+    /// Whether the test phase reached its cap.
+    pub capped: bool,
+    /// Milliseconds by phase, and the `total`.
+    pub timings: std::collections::BTreeMap<String, u64>,
+    /// The errors.
+    pub errors: Errors,
+    /// Counts and cases.
+    pub tests: Tests,
+    /// The probes, in config order.
+    pub probes: Vec<ProbeRecord>,
+    /// The services, as last seen before cleanup.
+    pub services: Vec<Service>,
+    /// What happened when.
+    pub timeline: Vec<Span>,
+    /// The plugins in use.
+    pub plugins: Vec<PluginVersion>,
+}
+
+/// The verdict on a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Everything held.
+    Success,
+    /// Anything else.
+    #[default]
+    #[serde(other)]
+    Failure,
+}
+
+/// Why a run failed.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Errors {
+    /// The first failure.
+    pub primary: Option<String>,
+    /// The next, from evidence or cleanup.
+    pub secondary: Option<String>,
+    /// The service at fault, where there is one.
+    pub service: Option<String>,
+}
+
+/// What became of the selected tests. `run` is `passed + failed + skipped`, and `selected` is
+/// `run + left`. A unit whose runner does not count its tests counts once, however many cases it has.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tests {
+    /// How many were selected.
+    pub selected: u64,
+    /// How many ended.
+    pub run: u64,
+    /// How many passed.
+    pub passed: u64,
+    /// How many failed or gave no verdict.
+    pub failed: u64,
+    /// How many were skipped.
+    pub skipped: u64,
+    /// How many never started or were interrupted.
+    pub left: u64,
+    /// How many units `--resume` did not select, as they had passed before.
+    pub resumed: u64,
+    /// How many cases are missing from `cases`, as there were too many to keep.
+    pub omitted_cases: u64,
+    /// The cases, unit by unit.
+    pub cases: Vec<Case>,
+}
+
+/// One test.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Case {
+    /// The file, outcome or command that it belongs to.
+    pub unit: String,
+    /// Its name. A case that stands for a whole unit has the unit's name or headline.
+    pub name: String,
+    /// How it ended.
+    pub status: CaseStatus,
+    /// One line on why it did not pass.
+    pub message: String,
+    /// Its failure text or output.
+    pub output: String,
+    /// How long it took, if known.
+    pub duration_ms: Option<u64>,
+    /// Whether it is quarantined: it shows its true status, but cannot fail the run.
+    pub quarantined: bool,
+    /// Its files, relative to the project root.
+    pub attachments: Vec<String>,
+}
+
+/// How a case ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CaseStatus {
+    /// It ran and held.
+    Passed,
+    /// It ran and did not hold.
+    Failed,
+    /// It chose not to run.
+    Skipped,
+    /// The run ended before it did.
+    Left,
+    /// Its runner finished without a word on it.
+    #[default]
+    #[serde(other)]
+    NoVerdict,
+}
+
+/// How one probe fared.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ProbeRecord {
+    /// Its label.
+    pub label: String,
+    /// `ready`, `waiting` or `failed`.
+    pub status: String,
+    /// How many attempts it made.
+    pub attempts: u64,
+    /// Why it last was not ready.
+    pub reason: Option<String>,
+}
+
+/// One replica of a service.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Service {
+    /// The service's name.
+    pub service: String,
+    /// The replica's name.
+    pub name: String,
+    /// Its state, such as `running` or `exited`.
+    pub state: String,
+    /// Its exit code, if it had exited.
+    pub exit_code: Option<i32>,
+    /// Its health, if it has a health check.
+    pub health: Option<String>,
+}
+
+/// A stretch of the timeline.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Span {
+    /// `phase`, `service` or `probe`.
+    pub kind: String,
+    /// The phase, the service or the probe's label. A service has a span for each of its states.
+    pub name: String,
+    /// `ok` or `failed`; for a probe, also `waiting`; for a service, its state or health.
+    pub status: String,
+    /// Milliseconds from the start of the run to its start.
+    pub start_ms: u64,
+    /// Milliseconds from the start of the run to its end.
+    pub end_ms: u64,
+    /// Which sandbox, from 1, when `--jobs` started several.
+    pub job: Option<u32>,
+}
+
+/// A plugin that took part.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PluginVersion {
+    /// Its id, such as `probe-tcp`.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// The digest of its file.
+    pub sha256: String,
+}

@@ -1,0 +1,62 @@
+//! Write probes, runners and formatters for shakedown.
+//!
+//! A plugin is a struct that holds its options, one trait ([`Probe`], [`Runner`] or [`Formatter`])
+//! and one [`export!`]. The struct's fields become the config keys, and its doc comments become
+//! the help that editors show. Build it as a `cdylib` for `wasm32-wasip2`.
+//!
+//! ```
+//! use std::io::{BufRead, BufReader};
+//!
+//! use shakedown_sdk::net::Endpoint;
+//! use shakedown_sdk::{Capability, Probe, Readiness, Result};
+//!
+//! /// Waits for a mail server's greeting.
+//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! struct Smtp {
+//!     #[serde(flatten)]
+//!     endpoint: Endpoint,
+//! }
+//!
+//! impl Probe for Smtp {
+//!     const NAME: &str = "smtp";
+//!     const CAPABILITIES: &[Capability] = &[Capability::Network];
+//!
+//!     fn label(&self) -> String {
+//!         format!("smtp {}", self.endpoint)
+//!     }
+//!
+//!     fn attempt(&self) -> Result<Readiness> {
+//!         let mut greeting = String::new();
+//!         BufReader::new(self.endpoint.connect()?).read_line(&mut greeting)?;
+//!         Ok(Readiness::when(greeting.starts_with("220"), format!("it said {greeting:?}")))
+//!     }
+//! }
+//!
+//! shakedown_sdk::export!(probe: Smtp);
+//! ```
+
+#[doc(hidden)]
+pub mod bindings;
+pub mod containers;
+mod error;
+#[doc(hidden)]
+pub mod export;
+pub mod files;
+pub mod formatter;
+pub mod http;
+pub mod log;
+pub mod net;
+mod options;
+mod probe;
+pub mod process;
+mod reader;
+pub mod report;
+pub mod runner;
+pub mod services;
+
+pub use error::{Error, ErrorKind, Result};
+pub use formatter::Formatter;
+pub use options::{Capability, Options, Problems, parse_options};
+pub use probe::{Probe, Readiness};
+pub use reader::Reader;
+pub use runner::Runner;

@@ -1,0 +1,123 @@
+//! How a runner reports, during [`Runner::run`](crate::Runner::run).
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::bindings::host::report;
+use crate::process::{Channel, Exit};
+
+/// How a case or a unit ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    /// It ran and held.
+    Passed,
+    /// It ran and did not hold.
+    Failed,
+    /// It did not run.
+    Skipped,
+}
+
+impl Status {
+    fn lower(self) -> report::Status {
+        match self {
+            Self::Passed => report::Status::Passed,
+            Self::Failed => report::Status::Failed,
+            Self::Skipped => report::Status::Skipped,
+        }
+    }
+}
+
+/// One test within a unit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Case {
+    /// Its name within the unit.
+    pub name: String,
+    /// How it ended. A failed case fails its unit.
+    pub status: Status,
+    /// One line on why it failed or was skipped.
+    pub message: String,
+    /// Its failure text, diagnostics or output.
+    pub output: String,
+    /// How long it took, if known.
+    pub duration: Option<Duration>,
+}
+
+impl Case {
+    /// A case with no message, output or duration.
+    pub fn new(name: impl Into<String>, status: Status) -> Self {
+        let (message, output) = Default::default();
+        Self { name: name.into(), status, message, output, duration: None }
+    }
+}
+
+/// The last word on a unit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// How it ended.
+    pub status: Status,
+    /// One line on why it failed or was skipped.
+    pub message: String,
+    /// The test program's exit code, which a failing run exits with.
+    pub exit_code: Option<u8>,
+}
+
+impl Verdict {
+    /// The unit ran and held.
+    pub fn passed() -> Self {
+        Self { status: Status::Passed, message: String::new(), exit_code: None }
+    }
+
+    /// The unit did not hold.
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self { status: Status::Failed, message: message.into(), exit_code: None }
+    }
+
+    /// The unit did not run.
+    pub fn skipped(reason: impl Into<String>) -> Self {
+        Self { status: Status::Skipped, message: reason.into(), exit_code: None }
+    }
+
+    /// Passed if the test program exited 0, else failed with its code or signal.
+    pub fn of_exit(exit: &Exit) -> Self {
+        let failed = |code: &str, signal: &str| {
+            Self::failed(format!("test command failed with exitCode {code} signal {signal}"))
+        };
+        match exit {
+            Exit::Code(0) => Self::passed(),
+            Exit::Code(code) => {
+                Self { exit_code: Some(*code), ..failed(&code.to_string(), "null") }
+            }
+            Exit::Signal(signal) => failed("null", signal),
+        }
+    }
+}
+
+/// Reports one test of `unit`.
+pub fn case(unit: &str, case: Case) -> Result<()> {
+    let case = report::TestCase {
+        name: case.name,
+        status: case.status.lower(),
+        message: case.message,
+        output: case.output,
+        duration_ms: case.duration.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
+    };
+    Ok(report::add_case(unit, &case)?)
+}
+
+/// Reports that `unit` is over. A later failure replaces an earlier verdict, never the reverse.
+pub fn conclude(unit: &str, verdict: Verdict) -> Result<()> {
+    let Verdict { status, message, exit_code } = verdict;
+    Ok(report::conclude(unit, &report::Verdict { status: status.lower(), message, exit_code })?)
+}
+
+/// Shows test output to the user.
+pub fn echo(channel: Channel, bytes: &[u8]) -> Result<()> {
+    Ok(report::echo(channel.lower(), bytes)?)
+}
+
+/// Appends to the file `name` among the results of `unit` or, without one, of the whole job.
+pub fn attach(unit: Option<&str>, name: &str, bytes: &[u8]) -> Result<()> {
+    Ok(report::attach(unit, name, bytes)?)
+}

@@ -1,0 +1,107 @@
+//! Runners: what runs the tests.
+
+use serde_json::Value;
+
+use crate::{Capability, Options, Problems, Result};
+
+/// A test runner, for a `test` entry or for a group of an outcome tree.
+pub trait Runner: Options {
+    /// The `type` or `runner_type` that users write. The file must be named `runner-<NAME>.wasm`.
+    const NAME: &str;
+    /// What the runner may use.
+    const CAPABILITIES: &[Capability];
+    /// Options to mask, as case-insensitive globs over `/`-joined keys.
+    const SECRETS: &[&str] = &[];
+
+    /// Runs the job's units and gives each a verdict through [`report`](crate::report). A failing
+    /// test is a verdict; an error means that the runner itself could not work.
+    fn run(&self, job: &Job) -> Result<()>;
+
+    /// Applies the runner's own rules to a group. By default every outcome counts as translated;
+    /// the host offers only those that hold a file besides their prompt.
+    fn check(&self, job: &Job) -> Result<Assessment> {
+        Ok(Assessment { translated: job.units.clone(), ..Assessment::default() })
+    }
+
+    /// Does slow work, such as building an image, before the clock of the test phase starts.
+    fn prepare(&self, _job: &Job) -> Result<()> {
+        Ok(())
+    }
+
+    /// Says which units hold tests. By default all do, and each counts as one.
+    fn select(&self, job: &Job) -> Result<Selection> {
+        Ok(Selection::separately(job.units.iter().map(|unit| (unit.clone(), None))))
+    }
+
+    /// Refuses options that their types alone let through.
+    fn validate(&self, _problems: &mut Problems) {}
+
+    /// The options as `--dry-run` shows them.
+    fn resolved(&self) -> Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+}
+
+/// What the units of a job are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UnitKind {
+    /// The entry has no `files`: one unit stands for its command, and is never appended to it.
+    Command,
+    /// Files that match `test.files`, relative to the directory that the command runs in.
+    File,
+    /// Outcomes of one group, each as `<epic>/<outcome>`.
+    Outcome,
+}
+
+/// The work that a call is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Job {
+    /// What `units` holds.
+    pub kind: UnitKind,
+    /// The candidates or, in [`Runner::run`], this call's share.
+    pub units: Vec<String>,
+    /// The application's address, if the project declares one.
+    pub base_url: Option<String>,
+}
+
+impl Job {
+    /// A job with no base URL, for unit tests.
+    pub fn new(kind: UnitKind, units: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { kind, units: units.into_iter().map(Into::into).collect(), base_url: None }
+    }
+}
+
+/// A runner's view of one group. Paths are relative to the group.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// Paths that `shakedown check` refuses, each with the reason.
+    pub problems: Vec<(String, String)>,
+    /// Paths that it mentions and lets pass, each with the reason.
+    pub warnings: Vec<(String, String)>,
+    /// The units that hold a test which this runner can run.
+    pub translated: Vec<String>,
+    /// What a test in this group must be and do, as Markdown for whoever writes one.
+    pub contract: String,
+}
+
+/// What will run: each unit, with its number of tests where the runner knows it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selection {
+    pub(crate) units: Vec<(String, Option<u32>)>,
+    pub(crate) batch: bool,
+}
+
+impl Selection {
+    /// [`Runner::run`] is called for one unit at a time, as workers become free.
+    pub fn separately(units: impl IntoIterator<Item = (String, Option<u32>)>) -> Self {
+        Self { units: units.into_iter().collect(), batch: false }
+    }
+
+    /// [`Runner::run`] is called once for each worker, with its whole share.
+    pub fn in_batches(units: impl IntoIterator<Item = (String, Option<u32>)>) -> Self {
+        Self { units: units.into_iter().collect(), batch: true }
+    }
+}
