@@ -1,0 +1,209 @@
+//! What a run says as it goes. The console and the timeline are both made from these.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Serialize, Serializer};
+
+use crate::evidence::redact::Redactor;
+use crate::evidence::result::{Case, Counts, Phase, ProbeRecord, RunResult};
+use crate::sandbox::Replica;
+use crate::system::children::Channel;
+use crate::system::clock::{Clock, SystemClock, millis};
+
+/// Something that happened in a run, with secrets masked. It serialises to one line of
+/// `--message-format json`, which is its stable form.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    /// Milliseconds since the run began.
+    pub(crate) at_ms: u64,
+    /// Which sandbox it is about, from 1, under `--jobs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) job: Option<u32>,
+    #[serde(flatten)]
+    pub(crate) kind: EventKind,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub(crate) enum EventKind {
+    RunStarted {
+        run_id: String,
+        project: String,
+    },
+    PhaseStarted {
+        phase: Phase,
+    },
+    PhaseFinished {
+        phase: Phase,
+        ok: bool,
+        duration_ms: u64,
+    },
+    /// A replica appeared, or its state or health changed.
+    Service(Replica),
+    /// A probe began, ended, or gave a new reason for waiting.
+    Probe(ProbeRecord),
+    /// The tests are about to start. `resumed` units were left out, as they had passed before.
+    Selected {
+        count: u64,
+        resumed: u64,
+    },
+    /// The counts changed.
+    Counted(Counts),
+    /// A test ended.
+    Case(Case),
+    /// The test phase reached its cap, with these last counts.
+    Capped(Counts),
+    /// A child now writes straight to our standard streams, or the last such child has ended.
+    Passthrough {
+        active: bool,
+    },
+    /// Test output that came through the host, in pieces of any size.
+    Output {
+        channel: Channel,
+        #[serde(rename = "text", serialize_with = "lossily")]
+        bytes: Vec<u8>,
+    },
+    /// A line of a service's log, under `--follow`.
+    ServiceLog {
+        service: String,
+        line: String,
+    },
+    /// A remark. Its text may have several lines.
+    Message {
+        level: Level,
+        text: String,
+    },
+    RunFinished(Box<Ending>),
+}
+
+/// How a run ended, with what a person needs to see of a failure.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ending {
+    pub(crate) result: Arc<RunResult>,
+    /// The phase of the secondary error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) secondary_phase: Option<Phase>,
+    /// The last log lines of the service at fault.
+    pub(crate) last_lines: Vec<String>,
+    /// Where the evidence is, unless the command keeps none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) evidence_directory: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Level {
+    Debug,
+    Info,
+    Warning,
+}
+
+fn lossily<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
+
+/// Receives each event, on whichever thread it happens.
+pub(crate) type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+/// Where the parts of a run send their events.
+#[derive(Clone)]
+pub(crate) struct Events {
+    listener: Listener,
+    redactor: Redactor,
+    clock: Arc<dyn Clock>,
+    origin: Instant,
+    job: Option<u32>,
+}
+
+impl std::fmt::Debug for Events {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Events").field("job", &self.job).finish_non_exhaustive()
+    }
+}
+
+impl Events {
+    /// Times count from `origin`.
+    pub(crate) fn new(
+        listener: Listener,
+        redactor: Redactor,
+        clock: Arc<dyn Clock>,
+        origin: Instant,
+    ) -> Self {
+        Self { listener, redactor, clock, origin, job: None }
+    }
+
+    /// For work outside a run, where there is no secret to mask.
+    pub(crate) fn plain(listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self::new(Arc::new(listener), Redactor::default(), Arc::new(SystemClock), SystemClock.now())
+    }
+
+    pub(crate) fn for_job(&self, job: Option<u32>) -> Self {
+        Self { job, ..self.clone() }
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    pub(crate) fn elapsed_ms(&self) -> u64 {
+        millis(self.clock.now() - self.origin)
+    }
+
+    /// Sends an event whose text is masked already.
+    pub(crate) fn emit(&self, kind: EventKind) {
+        (self.listener)(&Event { at_ms: self.elapsed_ms(), job: self.job, kind });
+    }
+
+    pub(crate) fn message(&self, level: Level, text: impl AsRef<str>) {
+        self.emit(EventKind::Message { level, text: self.redactor.text(text.as_ref()) });
+    }
+
+    pub(crate) fn debug(&self, text: impl AsRef<str>) {
+        self.message(Level::Debug, text);
+    }
+
+    pub(crate) fn info(&self, text: impl AsRef<str>) {
+        self.message(Level::Info, text);
+    }
+
+    pub(crate) fn warn(&self, text: impl AsRef<str>) {
+        self.message(Level::Warning, text);
+    }
+
+    /// A way to show one stream of test output.
+    pub(crate) fn output(&self, channel: Channel) -> OutputStream {
+        OutputStream { events: self.clone(), channel, masking: self.redactor.stream() }
+    }
+}
+
+/// One stream of test output, masked across the pieces in which it arrives.
+#[derive(Debug)]
+pub(crate) struct OutputStream {
+    events: Events,
+    channel: Channel,
+    masking: crate::evidence::redact::RedactingStream,
+}
+
+impl OutputStream {
+    pub(crate) fn write(&mut self, piece: &[u8]) {
+        let bytes = self.masking.push(piece);
+        self.emit(bytes);
+    }
+
+    fn emit(&self, bytes: Vec<u8>) {
+        if !bytes.is_empty() {
+            self.events.emit(EventKind::Output { channel: self.channel, bytes });
+        }
+    }
+}
+
+impl Drop for OutputStream {
+    fn drop(&mut self) {
+        let rest = self.masking.finish();
+        self.emit(rest);
+    }
+}

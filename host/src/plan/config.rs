@@ -1,0 +1,382 @@
+//! The config, as types. Their doc comments are the help that editors show, through `schema`, and
+//! their ranges are enforced by checking a config against that schema.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::values::{Environment, Millis, Name, NonEmpty, PortName, ProjectName};
+use crate::system::path::RelativePath;
+
+/// The options of one plugin entry, which the plugin checks.
+pub(crate) type Options = Map<String, Value>;
+
+/// What to start, what to wait for, what to run and what to keep.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Config {
+    /// The JSON Schema for editors. `shakedown schema` prints it.
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
+    /// The project root, from the directory that shakedown runs in.
+    pub(crate) cwd: Option<NonEmpty>,
+    /// A Compose project to start.
+    pub(crate) compose: Option<Compose>,
+    /// Manifests to apply in a namespace of the run's own.
+    pub(crate) kubernetes: Option<Kubernetes>,
+    /// Local programs to start as services, by name.
+    pub(crate) processes: IndexMap<Name, ProcessService>,
+    /// Names that each get a free port, as a variable and as `{{NAME}}`.
+    #[schemars(length(max = 1000))]
+    pub(crate) ports: Vec<PortName>,
+    /// Directories and files to make before anything starts.
+    pub(crate) prepare: Prepare,
+    /// What must hold before the tests start.
+    #[schemars(length(max = 2000))]
+    pub(crate) readiness: Vec<ProbeEntry>,
+    /// The tests.
+    pub(crate) test: Option<TestEntry>,
+    /// An outcome tree to run, after `test`.
+    pub(crate) outcomes: Option<Outcomes>,
+    /// What to keep of a run.
+    pub(crate) evidence: Evidence,
+    /// Which services may die without failing the run.
+    pub(crate) watch: Watch,
+    /// What to remove after a run.
+    pub(crate) cleanup: Cleanup,
+    /// Time limits.
+    pub(crate) timeouts: Timeouts,
+    /// What a test run may not do.
+    pub(crate) policy: Policy,
+    /// Grants and limits, by plugin id such as `runner-mine`.
+    pub(crate) plugins: IndexMap<String, PluginSettings>,
+    /// Validate, and run nothing.
+    pub(crate) dry_run: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Compose {
+    /// The program that runs Compose, `docker` by default. With this or `prefixArgs` set, every
+    /// question goes through that command, and none to the engine.
+    pub(crate) executable: Option<NonEmpty>,
+    /// Its first arguments, `["compose"]` by default. `[]` suits a standalone binary.
+    pub(crate) prefix_args: Option<Vec<NonEmpty>>,
+    /// The Compose files, in order.
+    #[schemars(length(min = 1))]
+    pub(crate) files: Vec<RelativePath>,
+    /// A file of variables for Compose.
+    pub(crate) env_file: Option<RelativePath>,
+    /// The project's name. By default it differs between two checkouts.
+    pub(crate) project_name: Option<ProjectName>,
+    /// The profiles to start.
+    #[serde(default)]
+    pub(crate) profiles: Vec<Name>,
+    /// Build images before starting.
+    #[serde(default)]
+    pub(crate) build: bool,
+    /// Always pull images before starting.
+    #[serde(default)]
+    pub(crate) pull: bool,
+    /// Start each service the moment its `depends_on` conditions hold, not at the next health check.
+    #[serde(default)]
+    pub(crate) fast_start: bool,
+}
+
+impl Compose {
+    pub(crate) fn executable(&self) -> &str {
+        self.executable.as_deref().unwrap_or("docker")
+    }
+
+    pub(crate) fn prefix_args(&self) -> Vec<&str> {
+        let given = self.prefix_args.as_ref().map(|args| args.iter().map(|arg| &**arg).collect());
+        given.unwrap_or_else(|| vec!["compose"])
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Kubernetes {
+    /// YAML files, directories of them, or a directory with a kustomization.
+    #[schemars(length(min = 1))]
+    pub(crate) manifests: Vec<RelativePath>,
+    /// The kubeconfig context. It is required, here or as `--context`: the current one is never assumed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) context: Option<NonEmpty>,
+    /// A command that puts a runner's image on the cluster. The image's name is appended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) load_image: Option<Program>,
+    /// A registry, with any path, to push runners' images to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) registry: Option<NonEmpty>,
+}
+
+/// A program to run, with no shell.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Program {
+    /// The program. A bare name is looked up in `PATH`.
+    pub(crate) executable: NonEmpty,
+    /// Its arguments.
+    #[serde(default)]
+    pub(crate) args: Vec<NonEmpty>,
+    /// Variables laid over the inherited environment. Their values are treated as secrets.
+    #[serde(default)]
+    pub(crate) env: Environment,
+    /// The directory that it runs in, the project root by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cwd: Option<RelativePath>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ProcessService {
+    /// The program. A bare name is looked up in `PATH`.
+    executable: NonEmpty,
+    /// Its arguments.
+    #[serde(default)]
+    args: Vec<NonEmpty>,
+    /// Variables laid over the inherited environment. Their values are treated as secrets.
+    #[serde(default)]
+    env: Environment,
+    /// The directory that it runs in, the project root by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cwd: Option<RelativePath>,
+    /// Services that start first. It also waits for the probes that name them as `service`.
+    #[serde(default)]
+    pub(crate) depends_on: Vec<Name>,
+}
+
+impl ProcessService {
+    pub(crate) fn program(&self) -> Program {
+        let Self { executable, args, env, cwd, .. } = self.clone();
+        Program { executable, args, env, cwd }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Prepare {
+    /// Directories to make.
+    pub(crate) directories: Vec<RelativePath>,
+    /// Single files to copy, in order.
+    pub(crate) copies: Vec<Copy>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Copy {
+    pub(crate) from: RelativePath,
+    pub(crate) to: RelativePath,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ProbeEntry {
+    /// The probe plugin.
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    /// The limit for one attempt, in milliseconds.
+    pub(crate) timeout_ms: Option<Millis>,
+    /// The pause after a failed attempt. By default it starts at 10 ms and grows with the wait.
+    #[schemars(range(min = 1, max = 60_000))]
+    pub(crate) interval_ms: Option<u64>,
+    #[serde(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TestEntry {
+    /// The runner plugin, `command` by default.
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<String>,
+    /// The directory that the tests run in, the project root by default.
+    pub(crate) cwd: Option<RelativePath>,
+    /// Globs, from the tests' directory. Each matching file is appended to the command and counted.
+    #[schemars(length(min = 1))]
+    pub(crate) files: Option<Vec<NonEmpty>>,
+    /// How many files run at once.
+    #[schemars(range(min = 1, max = 256))]
+    pub(crate) workers: Option<usize>,
+    /// The application's address, for a runner that talks to it by itself.
+    pub(crate) base_url: Option<NonEmpty>,
+    #[serde(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Outcomes {
+    /// The tree, `outcomes` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) directory: Option<RelativePath>,
+    /// The application's address, as runner containers reach it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_url: Option<NonEmpty>,
+    /// Programs that put the application's data back to its baseline, run in turn before the outcomes.
+    pub(crate) resets: Vec<Program>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Evidence {
+    /// Where the evidence goes.
+    pub(crate) directory: RelativePath,
+    /// When to save `ps.json` and `logs.txt`.
+    pub(crate) capture: Capture,
+    /// The size limit for each of the two.
+    #[schemars(range(min = 1, max = 10_485_760))]
+    pub(crate) max_log_bytes: usize,
+    /// Remove colour codes from them.
+    pub(crate) strip_ansi: bool,
+    /// Formatter plugins, each a name or an object with `type` and its options.
+    pub(crate) formats: Vec<Format>,
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        Self {
+            directory: RelativePath::literal(".compose-sandbox-logs"),
+            capture: Capture::OnFailure,
+            max_log_bytes: 1 << 20,
+            strip_ansi: true,
+            formats: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Capture {
+    Always,
+    OnFailure,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "must be a formatter's name, or an object with its type")]
+pub(crate) enum Format {
+    Named(String),
+    WithOptions {
+        #[serde(rename = "type")]
+        kind: String,
+        #[serde(flatten)]
+        options: Options,
+    },
+}
+
+impl Format {
+    pub(crate) fn parts(&self) -> (&str, Options) {
+        match self {
+            Self::Named(kind) => (kind, Options::new()),
+            Self::WithOptions { kind, options } => (kind, options.clone()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Watch {
+    /// Services that the tests stop on purpose.
+    pub(crate) ignore: Vec<NonEmpty>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Cleanup {
+    /// Also remove named volumes.
+    pub(crate) volumes: bool,
+    /// Also remove containers of services that the Compose files no longer name.
+    pub(crate) remove_orphans: bool,
+    /// Files and directories to remove once the services are gone.
+    pub(crate) paths: Vec<RelativePath>,
+    /// How long a service may take to stop before it is killed. By default, the service's own time.
+    #[schemars(range(max = 86_400_000))]
+    pub(crate) grace_ms: Option<u64>,
+}
+
+impl Cleanup {
+    pub(crate) fn grace(&self) -> Option<Duration> {
+        self.grace_ms.map(Duration::from_millis)
+    }
+}
+
+impl Default for Cleanup {
+    fn default() -> Self {
+        Self { volumes: false, remove_orphans: true, paths: Vec::new(), grace_ms: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Timeouts {
+    /// The limit for starting the services.
+    #[serde(rename = "startupMs")]
+    pub(crate) startup: Millis,
+    /// The limit for all probes together.
+    #[serde(rename = "readinessMs")]
+    pub(crate) readiness: Millis,
+    /// The cap on the test phase. `SHAKEDOWN_TEST_CAP_SECONDS` overrides it.
+    #[serde(rename = "testMs")]
+    pub(crate) test: Millis,
+    /// The limit for cleanup and, separately, for preflight and for evidence.
+    #[serde(rename = "cleanupMs")]
+    pub(crate) cleanup: Millis,
+    /// The limit for the whole run. Evidence and cleanup still follow it.
+    #[serde(rename = "totalMs", skip_serializing_if = "Option::is_none")]
+    pub(crate) total: Option<Millis>,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            startup: Millis(120_000),
+            readiness: Millis(120_000),
+            test: Millis(300_000),
+            cleanup: Millis(30_000),
+            total: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Policy {
+    /// With `never`, a run creates no container or VM, and uses a sandbox that is standing.
+    pub(crate) create: Create,
+    /// The files and directories that the static gate scans.
+    pub(crate) test_tree: Vec<RelativePath>,
+    /// Regular expressions for calls of your own that create an instance.
+    pub(crate) patterns: Vec<NonEmpty>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let test_tree = vec![RelativePath::literal("tests")];
+        Self { create: Create::Allowed, test_tree, patterns: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Create {
+    Allowed,
+    Never,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PluginSettings {
+    /// What it may use, of `services`, `process`, `process-args`, `files`, `containers` and
+    /// `network:<host>:<port>`.
+    pub(crate) grants: Vec<String>,
+    /// Let a file of this id take the place of the built-in. It inherits no grant.
+    pub(crate) replace: bool,
+    /// Its memory limit in MiB, 128 by default.
+    #[serde(rename = "memoryMiB", skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 4096))]
+    pub(crate) memory_mib: Option<usize>,
+}

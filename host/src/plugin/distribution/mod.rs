@@ -1,0 +1,1 @@
+//! Pinning, fetching and publishing plugins.

@@ -1,0 +1,3 @@
+//! The plugin host.
+
+pub(crate) mod distribution;

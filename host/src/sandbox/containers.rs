@@ -1,0 +1,78 @@
+//! Runner containers: a group's tests, built into an image and run beside the application.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use crate::system::files::Root;
+use crate::system::path::RelativePath;
+
+/// Builds and starts runner containers. Each sandbox that has a network of its own offers one.
+#[async_trait]
+pub(crate) trait Containers: Send + Sync {
+    /// Builds a group's image, unless its inputs are unchanged, and returns the name to start it
+    /// by. It may be called while the sandbox is still starting.
+    async fn build(&self, group: &str, recipe: &Recipe) -> Result<String>;
+
+    /// Starts an image on the sandbox's network. Its output goes to the run's events as it comes.
+    async fn start(&self, group: &str, image: &str, launch: &Launch) -> Result<Box<dyn Container>>;
+
+    /// Removes every container that `start` made and that is still there. The lifecycle calls it
+    /// in cleanup, also when the sandbox itself stays.
+    async fn remove_all(&self) -> Result<()>;
+}
+
+/// What `docker build` would be given. Both paths are absolute.
+#[derive(Debug, Clone)]
+pub(crate) struct Recipe {
+    pub(crate) dockerfile: PathBuf,
+    pub(crate) context: PathBuf,
+}
+
+/// How to start an image.
+#[derive(Debug, Clone)]
+pub(crate) struct Launch {
+    /// Arguments for the image's entry point.
+    pub(crate) arguments: Vec<String>,
+    /// The only variables that it gets beyond the image's own.
+    pub(crate) environment: Vec<(String, String)>,
+    /// The absolute path, in the container, of the directory where it leaves its results.
+    pub(crate) results_directory: String,
+    /// The file in that directory that it creates once it has finished.
+    pub(crate) done_file: RelativePath,
+}
+
+/// How far a runner container has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Running,
+    /// The done file exists.
+    Finished,
+    /// It ended before the done file appeared.
+    Exited(i32),
+}
+
+/// A started runner container. One that is dropped is left to [`Containers::remove_all`].
+#[async_trait]
+pub(crate) trait Container: Send + Sync {
+    /// Waits until it finishes or exits, or for `limit` at most.
+    async fn wait(&mut self, limit: Duration) -> Result<Progress>;
+
+    /// Reads a regular file of at most 64 KiB below the results directory, also after an exit.
+    /// Anything else there is `None`.
+    async fn read(&self, path: &RelativePath) -> Result<Option<Vec<u8>>>;
+
+    /// Copies the results directory to `destination` below `root`: regular files only, owned by
+    /// this user, and only those whose path within the results `wanted` accepts.
+    async fn collect(
+        &self,
+        root: &std::sync::Arc<Root>,
+        destination: &Path,
+        wanted: for<'p> fn(&'p Path) -> bool,
+    ) -> Result<()>;
+
+    /// Removes it.
+    async fn remove(&self) -> Result<()>;
+}

@@ -1,0 +1,14 @@
+//! The machine: time, signals, processes, sockets and files, each behind a trait that a caller of
+//! the library can replace.
+
+pub(crate) mod children;
+pub(crate) mod clock;
+pub(crate) mod files;
+pub(crate) mod network;
+pub(crate) mod path;
+pub(crate) mod process;
+pub(crate) mod process_table;
+pub(crate) mod signals;
+mod terminal;
+pub(crate) mod text;
+pub(crate) mod tls;

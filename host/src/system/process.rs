@@ -1,0 +1,225 @@
+//! Starting programs. Nothing else in the crate spawns, so that every child has a process group.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Stdio as OsStdio;
+use std::{fmt, io};
+
+use async_trait::async_trait;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncRead;
+
+use super::{process_table, terminal};
+
+/// A program to start. No shell is involved.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Command {
+    /// The executable. A bare name is looked up in `PATH`, and a relative path starts from `cwd`.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<OsString>,
+    /// Its working directory.
+    pub cwd: PathBuf,
+    /// Variables laid over the inherited environment. Of two with one name, the later wins.
+    pub env: Vec<(OsString, OsString)>,
+    /// Where its input and output go.
+    pub stdio: Stdio,
+}
+
+/// Where a child's input and output go. Only an inheriting child has any input.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stdio {
+    /// It shares ours, and may take the terminal.
+    Inherit,
+    /// Its output is dropped.
+    Discard,
+    /// Its output is read through [`Process::take_output`].
+    Capture,
+    /// Both of its output streams are appended to this file.
+    File(PathBuf),
+}
+
+impl Command {
+    /// A command whose output is captured.
+    pub(crate) fn new(program: impl Into<PathBuf>, cwd: impl Into<PathBuf>) -> Self {
+        let (args, env) = Default::default();
+        Self { program: program.into(), args, cwd: cwd.into(), env, stdio: Stdio::Capture }
+    }
+
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub(crate) fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    pub(crate) fn stdio(self, stdio: Stdio) -> Self {
+        Self { stdio, ..self }
+    }
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// It exited with this code.
+    Code(u8),
+    /// It was ended by the signal of this number.
+    Signal(i32),
+}
+
+impl Exit {
+    pub(crate) fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+
+    /// The exit code, or 128 and the signal's number, as shells and container engines have it.
+    pub(crate) fn shell_code(self) -> i32 {
+        match self {
+            Self::Code(code) => code.into(),
+            Self::Signal(number) => 128 + number,
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exitCode {code} signal null"),
+            Self::Signal(number) => write!(f, "exitCode null signal {}", signal_name(*number)),
+        }
+    }
+}
+
+pub(crate) fn signal_name(number: i32) -> String {
+    nix::sys::signal::Signal::try_from(number).map_or(number.to_string(), |known| known.to_string())
+}
+
+/// One of a child's output streams.
+pub type Pipe = Box<dyn AsyncRead + Send + Unpin>;
+
+/// Starts every child of a run.
+pub trait Processes: Send + Sync {
+    /// Starts `command` as the leader of a new process group.
+    fn spawn(&self, command: &Command) -> io::Result<Box<dyn Process>>;
+}
+
+/// A child, and the process group that it leads.
+#[async_trait]
+pub trait Process: Send {
+    /// Its id, if it is a process of this machine.
+    fn id(&self) -> Option<u32>;
+
+    /// Its standard output and standard error, once, if they are captured.
+    fn take_output(&mut self) -> Option<(Pipe, Pipe)>;
+
+    /// Waits for the child itself to end. It must be safe to cancel, and to call again.
+    async fn wait(&mut self) -> io::Result<Exit>;
+
+    /// Asks the whole group to stop.
+    fn terminate(&mut self);
+
+    /// Ends the whole group.
+    fn kill(&mut self);
+
+    /// Whether any member of the group still runs.
+    fn group_is_alive(&mut self) -> bool;
+}
+
+#[derive(Debug)]
+pub(crate) struct SystemProcesses;
+
+impl Processes for SystemProcesses {
+    fn spawn(&self, command: &Command) -> io::Result<Box<dyn Process>> {
+        // Platforms disagree on where a relative program starts from once the directory changes.
+        let is_path = command.program.components().count() > 1;
+        let program =
+            if is_path { command.cwd.join(&command.program) } else { command.program.clone() };
+        let (stdin, stdout, stderr) = match &command.stdio {
+            Stdio::Inherit => (OsStdio::inherit(), OsStdio::inherit(), OsStdio::inherit()),
+            Stdio::Discard => (OsStdio::null(), OsStdio::null(), OsStdio::null()),
+            Stdio::Capture => (OsStdio::null(), OsStdio::piped(), OsStdio::piped()),
+            Stdio::File(path) => {
+                let file = File::options().create(true).append(true).open(path)?;
+                (OsStdio::null(), file.try_clone()?.into(), file.into())
+            }
+        };
+        let child = tokio::process::Command::new(program)
+            .args(&command.args)
+            .current_dir(&command.cwd)
+            .envs(command.env.iter().map(|(name, value)| (name, value)))
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr)
+            .process_group(0)
+            .spawn()?;
+        let group = child.id().and_then(process_table::pid).ok_or(io::ErrorKind::NotFound)?;
+        let terminal = (command.stdio == Stdio::Inherit).then(|| terminal::Loan::offer(group));
+        Ok(Box::new(SystemProcess { child, group, terminal: terminal.flatten() }))
+    }
+}
+
+struct SystemProcess {
+    child: tokio::process::Child,
+    group: Pid,
+    terminal: Option<terminal::Loan>,
+}
+
+impl SystemProcess {
+    fn signal(&self, signal: Signal) {
+        // The only failure is a group that has gone already.
+        let _ = kill_process_group(self.group, signal);
+    }
+}
+
+#[async_trait]
+impl Process for SystemProcess {
+    fn id(&self) -> Option<u32> {
+        self.group.as_raw_nonzero().get().try_into().ok()
+    }
+
+    fn take_output(&mut self) -> Option<(Pipe, Pipe)> {
+        Some((Box::new(self.child.stdout.take()?), Box::new(self.child.stderr.take()?)))
+    }
+
+    async fn wait(&mut self) -> io::Result<Exit> {
+        let status = match &mut self.terminal {
+            None => self.child.wait().await?,
+            Some(terminal) => tokio::select! {
+                status = self.child.wait() => status?,
+                never = terminal.lend_on_demand() => match never {},
+            },
+        };
+        let exit = match status.code() {
+            Some(code) => Exit::Code(code.try_into().unwrap_or(u8::MAX)),
+            None => Exit::Signal(status.signal().unwrap_or_default()),
+        };
+        if let Some(terminal) = self.terminal.take() {
+            terminal.end(exit);
+        }
+        Ok(exit)
+    }
+
+    fn terminate(&mut self) {
+        self.signal(Signal::TERM);
+        // A stopped process acts on nothing until it is continued.
+        self.signal(Signal::CONT);
+    }
+
+    fn kill(&mut self) {
+        self.signal(Signal::KILL);
+    }
+
+    fn group_is_alive(&mut self) -> bool {
+        process_table::group_is_alive(self.group)
+    }
+}

@@ -1,0 +1,62 @@
+//! Text that users wrote or will read.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Reads a UTF-8 file of at most `limit` bytes, less any byte-order mark.
+pub(crate) fn read(path: &Path, limit: u64) -> io::Result<String> {
+    let text = String::from_utf8(read_bytes(path, limit)?).map_err(|_| {
+        io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8; save it as UTF-8")
+    })?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// Reads a file of at most `limit` bytes.
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("it is larger than the limit of {}", indicatif::BinaryBytes(limit));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+/// The start of `text`, at most `limit` bytes long.
+pub(crate) fn head(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
+}
+
+/// The end of `text`, at most `limit` bytes long.
+pub(crate) fn tail(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// `; did you mean "<nearest>"?`, or nothing when no candidate is near enough to be a slip.
+pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or_else(String::new, |(_, nearest)| format!("; did you mean \"{nearest}\"?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_never_split_a_character() {
+        assert_eq!(head("aéb", 2), "a");
+        assert_eq!(tail("aéb", 2), "b");
+        assert_eq!(tail("aéb", 99), "aéb");
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        assert_eq!(suggestion("prot", ["host", "port"]), "; did you mean \"port\"?");
+        assert_eq!(suggestion("banana", ["host", "port"]), "");
+    }
+}

@@ -1,0 +1,13 @@
+//! What unit tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests draw the same `cases` on every run.
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(0x5eed),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
