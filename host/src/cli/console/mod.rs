@@ -1,1 +1,196 @@
-//! Showing a run.
+//! The only code that prints.
+//!
+//! Events update a [`board::Board`]. The [`narrator::Narrator`] chooses the lines that stay, and
+//! on a terminal [`view`] draws what is under way beneath them. Every line is a [`line::Line`],
+//! which cannot be printed without being made harmless.
+
+mod board;
+mod ending;
+mod line;
+mod narrator;
+mod screen;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::fmt::{self, Display};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use self::line::{Line, Tone};
+use self::narrator::{Narrator, Verbosity};
+use self::screen::Screen;
+use crate::event::{Event, EventKind, Level, Listener};
+use crate::system::children::Channel;
+use crate::system::clock::millis;
+
+const TICK: Duration = Duration::from_millis(view::FRAME_MS);
+const HEADING: &str = "Output";
+
+/// How much is shown, and in what form.
+#[derive(Debug, Clone, Default, Args)]
+pub(crate) struct ConsoleArgs {
+    /// Show only warnings, failures and the tests' own output
+    #[arg(short, long, global = true, help_heading = HEADING, overrides_with = "verbose")]
+    quiet: bool,
+    /// Show every phase, test and reason for waiting
+    #[arg(short, long, global = true, help_heading = HEADING, overrides_with = "quiet")]
+    verbose: bool,
+    /// With `json`, stdout carries one event a line and nothing else
+    #[arg(long, global = true, help_heading = HEADING, value_enum, default_value_t, value_name = "FORMAT")]
+    message_format: MessageFormat,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum MessageFormat {
+    #[default]
+    Human,
+    Json,
+}
+
+impl ConsoleArgs {
+    pub(crate) fn is_json(&self) -> bool {
+        self.message_format == MessageFormat::Json
+    }
+
+    fn verbosity(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
+    }
+}
+
+/// The standard streams. Clones share them, and no write panics.
+#[derive(Clone)]
+pub(crate) struct Console(Arc<Mutex<Printer>>);
+
+impl fmt::Debug for Console {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Console")
+    }
+}
+
+impl Console {
+    pub(crate) fn new(args: &ConsoleArgs) -> Self {
+        let screen = Screen::standard(!args.is_json());
+        Self(Arc::new(Mutex::new(Printer::new(args, screen))))
+    }
+
+    /// Shows the events of a run.
+    pub(crate) fn listener(&self) -> Listener {
+        let console = self.clone();
+        Arc::new(move |event| {
+            let mut printer = console.printer();
+            printer.show(event);
+            if printer.narrator.board().is_busy() && !printer.ticking {
+                let (shared, at_ms) = (Arc::downgrade(&console.0), event.at_ms);
+                // Without the thread, only the animation and the reminders are lost.
+                printer.ticking =
+                    thread::Builder::new().spawn(move || tick(&shared, at_ms)).is_ok();
+            }
+        })
+    }
+
+    /// Requested output: on stdout, as it is, with a newline.
+    pub(crate) fn out(&self, text: impl Display) {
+        let text = format!("{text}\n");
+        self.printer().screen.relay(Channel::Stdout, text.as_bytes());
+    }
+
+    /// Lines on stderr, with no prefix.
+    pub(crate) fn note(&self, text: impl Display) {
+        let text = format!("{text}\n");
+        let lines: Vec<_> = text.lines().map(|line| Line::bare().plain(line)).collect();
+        self.printer().screen.print(&lines);
+    }
+
+    pub(crate) fn warn(&self, text: impl Display) {
+        let kind = EventKind::Message { level: Level::Warning, text: text.to_string() };
+        self.printer().show(&Event { at_ms: 0, job: None, kind });
+    }
+
+    /// The error that ends a command outside a run. It may have several lines.
+    pub(crate) fn error(&self, text: impl Display) {
+        let text = text.to_string();
+        let mut printer = self.printer();
+        if printer.json {
+            printer.send(&serde_json::json!({ "atMs": 0, "event": "error", "text": text }));
+        }
+        printer.screen.draw(&[]);
+        printer.screen.print(&Line::new().toned(Tone::Bad, "error: ").paragraph(&text));
+    }
+
+    /// Cancelled when a write to stdout or stderr fails, as when a pipe's reader has gone.
+    pub(crate) fn closed(&self) -> CancellationToken {
+        self.printer().screen.closed()
+    }
+
+    fn printer(&self) -> MutexGuard<'_, Printer> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Lets time pass for as long as a phase is under way.
+fn tick(shared: &Weak<Mutex<Printer>>, from_ms: u64) {
+    let began = Instant::now();
+    loop {
+        thread::sleep(TICK);
+        let Some(console) = shared.upgrade().map(Console) else { return };
+        let mut printer = console.printer();
+        printer.ticking = printer.narrator.board().is_busy();
+        if !printer.ticking {
+            return;
+        }
+        printer.tick(from_ms + millis(began.elapsed()));
+    }
+}
+
+struct Printer {
+    screen: Screen,
+    narrator: Narrator,
+    json: bool,
+    live: bool,
+    ticking: bool,
+}
+
+impl Printer {
+    fn new(args: &ConsoleArgs, screen: Screen) -> Self {
+        let live = screen.is_terminal() && !args.quiet;
+        let narrator = Narrator::new(args.verbosity(), live);
+        Self { screen, narrator, json: args.is_json(), live, ticking: false }
+    }
+
+    fn show(&mut self, event: &Event) {
+        match &event.kind {
+            _ if self.json => self.send(event),
+            EventKind::Output { channel, bytes } => self.screen.relay(*channel, bytes),
+            EventKind::Passthrough { active } => self.screen.lend(*active),
+            EventKind::PhaseFinished { .. } | EventKind::Capped(_) | EventKind::RunFinished(_) => {
+                self.screen.draw(&[]);
+            }
+            _ => {}
+        }
+        self.screen.print(&self.narrator.tell(event));
+    }
+
+    fn tick(&mut self, now_ms: u64) {
+        self.screen.print(&self.narrator.remind(now_ms));
+        if self.live {
+            self.screen.draw(&view::frame(self.narrator.board(), now_ms, self.screen.rows()));
+        }
+    }
+
+    fn send(&mut self, event: &impl Serialize) {
+        if let Ok(mut line) = serde_json::to_vec(event) {
+            line.push(b'\n');
+            self.screen.relay(Channel::Stdout, &line);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The last lines of a run: the verdict, its cause and where to look.
+
+use std::env;
+use std::path::Path;
+
+use super::line::{LIMIT, Line, Tone, duration, shorten};
+use crate::event::Ending;
+use crate::evidence::result::{Case, CaseStatus, Outcome, Phase, RunResult};
+
+/// The most failed cases that are listed.
+const CASES: usize = 10;
+/// Two errors share one line, and neither may push the other off it.
+const ERROR_BYTES: usize = LIMIT / 2 - 50;
+
+pub(super) fn is_success(ending: &Ending) -> bool {
+    ending.result.outcome == Outcome::Success
+}
+
+pub(super) fn is_failure(case: &Case) -> bool {
+    matches!(case.status, CaseStatus::Failed | CaseStatus::NoVerdict) && !case.quarantined
+}
+
+pub(super) fn lines(ending: &Ending) -> Vec<Line> {
+    let result = &*ending.result;
+    let mut lines = vec![if is_success(ending) { success(result) } else { cause(ending) }];
+    lines.extend(failed_cases(result));
+    if !ending.last_lines.is_empty() {
+        let service = result.errors.service.as_deref().unwrap_or("the service");
+        lines.push(Line::new().plain("last log lines of ").toned(Tone::Strong, service).plain(':'));
+        lines.extend(ending.last_lines.iter().map(|text| Line::new().faint("  | ").plain(text)));
+    }
+    lines.extend(ending.evidence_directory.as_deref().map(|it| evidence(it, result)));
+    lines
+}
+
+/// Ends `line` with how a test went.
+pub(super) fn case(line: Line, case: &Case) -> Line {
+    let (tone, word) = match case.status {
+        CaseStatus::Passed => (Tone::Good, "passed"),
+        CaseStatus::Skipped => (Tone::Warning, "skipped"),
+        CaseStatus::Left => (Tone::Warning, "left"),
+        _ if case.quarantined => (Tone::Warning, "quarantined"),
+        CaseStatus::Failed => (Tone::Bad, "failed"),
+        CaseStatus::NoVerdict => (Tone::Bad, "no verdict"),
+    };
+    let mut line = line.toned(tone, format!("  {word} "));
+    if !case.name.starts_with(&case.unit) {
+        line = line.faint(format!("{} › ", case.unit));
+    }
+    line = line.plain(&case.name);
+    if case.message.is_empty() { line } else { line.faint(format!(": {}", case.message)) }
+}
+
+fn success(result: &RunResult) -> Line {
+    let word = if result.counts().passed > 0 { "PASSED" } else { "DONE" };
+    let total_ms = result.timings.get("total").copied().unwrap_or_default();
+    Line::new().toned(Tone::Good, word).plain(format!(" in {}", duration(total_ms)))
+}
+
+fn cause(ending: &Ending) -> Line {
+    let RunResult { phase, errors, .. } = &*ending.result;
+    let line = Line::new().toned(Tone::Bad, format!("FAILED in {phase}: "));
+    let primary = errors.primary.as_deref().unwrap_or_default();
+    let Some(secondary) = &errors.secondary else {
+        return line.plain(primary);
+    };
+    let phase = ending.secondary_phase.unwrap_or(Phase::Cleanup);
+    line.plain(shorten(primary, ERROR_BYTES))
+        .plain(format!("; secondary {phase} failure: {}", shorten(secondary, ERROR_BYTES)))
+}
+
+fn failed_cases(result: &RunResult) -> Vec<Line> {
+    let primary = result.errors.primary.as_ref();
+    let mut failed = result.tests.cases.iter().filter(|it| is_failure(it));
+    // A lone command's case would only say the cause again.
+    let repeats = |it: &Case| result.counts().selected == 1 && Some(&it.message) == primary;
+    let shown = failed.by_ref().filter(|it| !repeats(it)).take(CASES);
+    let mut lines: Vec<_> = shown.map(|it| case(Line::new(), it)).collect();
+    let others = failed.count();
+    lines.extend((others > 0).then(|| Line::new().faint(format!("  and {others} more"))));
+    lines
+}
+
+fn evidence(directory: &Path, result: &RunResult) -> Line {
+    let here = env::current_dir().unwrap_or_default();
+    let near = directory.strip_prefix(here).ok().filter(|it| !it.as_os_str().is_empty());
+    let line =
+        Line::new().plain("evidence: ").toned(Tone::Strong, near.unwrap_or(directory).display());
+    match result.evidence_files.as_slice() {
+        [] => line,
+        files => line.faint(format!(" ({})", files.join(", "))),
+    }
+}

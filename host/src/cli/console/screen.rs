@@ -1,0 +1,190 @@
+//! The two streams, and the part of a terminal that is redrawn in place.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+
+use ::console::{Term, truncate_str};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
+use tokio_util::sync::CancellationToken;
+
+use super::line::Line;
+use crate::system::children::Channel;
+
+/// Where the bytes go.
+pub(super) trait Device: Send {
+    fn write(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()>;
+
+    /// Rows and columns, while the terminal is ours to draw on.
+    fn size(&self) -> Option<(usize, usize)>;
+}
+
+/// What stderr is connected to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Medium {
+    Log,
+    Terminal,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Cursor {
+    LineStart,
+    MidLine,
+    /// A child is writing.
+    Lent,
+    /// A child has written.
+    Unknown,
+}
+
+pub(super) struct Screen {
+    device: Box<dyn Device>,
+    medium: Medium,
+    /// Whether stdout ends up among the lines of stderr.
+    merged: bool,
+    cursor: Cursor,
+    /// The live view, as it stands above the cursor.
+    frame: String,
+    closed: CancellationToken,
+}
+
+impl Screen {
+    pub(super) fn new(device: Box<dyn Device>, medium: Medium, merged: bool) -> Self {
+        let (frame, closed) = (String::new(), CancellationToken::new());
+        Self { device, medium, merged, cursor: Cursor::LineStart, frame, closed }
+    }
+
+    pub(super) fn standard(may_draw: bool) -> Self {
+        let (out, err) = (fstat(io::stdout()).ok(), fstat(io::stderr()).ok());
+        let merged =
+            out.zip(err).is_some_and(|(a, b)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino));
+        // The reader of a pipe, such as `tee`, may write to the terminal at any moment.
+        let piped = out.is_some_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo);
+        let recorded = env::var_os("CI").is_some_and(|value| !value.is_empty());
+        let dumb = env::var_os("TERM").is_none_or(|name| name == "dumb");
+        let terminal = may_draw && io::stderr().is_terminal() && !(piped || recorded || dumb);
+        Self::new(Box::new(Standard), if terminal { Medium::Terminal } else { Medium::Log }, merged)
+    }
+
+    pub(super) fn is_terminal(&self) -> bool {
+        self.medium == Medium::Terminal
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.device.size().map_or(0, |(rows, _)| rows)
+    }
+
+    pub(super) fn closed(&self) -> CancellationToken {
+        self.closed.clone()
+    }
+
+    /// Adds lines that stay, above the live view.
+    pub(super) fn print(&mut self, lines: &[Line]) {
+        if lines.is_empty() {
+            return;
+        }
+        let render = if self.is_terminal() { Line::for_terminal } else { Line::for_log };
+        let lines: String = lines.iter().map(|line| render(line) + "\n").collect();
+        let text =
+            [&self.erasure(), &self.fresh_line(), &lines, &self.frame].map(String::as_str).concat();
+        self.write(Channel::Stderr, text.as_bytes());
+    }
+
+    /// Replaces the live view, unless someone else's output is in the way.
+    pub(super) fn draw(&mut self, lines: &[Line]) {
+        let frame: String = match (self.cursor, self.device.size()) {
+            (Cursor::LineStart | Cursor::Unknown, Some((_, columns))) => {
+                // A line that wrapped would be one more to erase than was counted.
+                let fit = |line: &Line| {
+                    truncate_str(&line.for_terminal(), columns.saturating_sub(1), "…").into_owned()
+                };
+                lines.iter().map(|line| fit(line) + "\n").collect()
+            }
+            _ => String::new(),
+        };
+        if frame != self.frame {
+            let text = self.erasure() + self.fresh_line().as_str() + frame.as_str();
+            self.frame = frame;
+            self.write(Channel::Stderr, text.as_bytes());
+        }
+    }
+
+    /// Passes on bytes that are not ours to change.
+    pub(super) fn relay(&mut self, channel: Channel, bytes: &[u8]) {
+        if channel == Channel::Stderr || self.merged {
+            self.draw(&[]);
+            if self.cursor != Cursor::Lent {
+                let ended = bytes.ends_with(b"\n");
+                self.cursor = if ended { Cursor::LineStart } else { Cursor::MidLine };
+            }
+        }
+        self.write(channel, bytes);
+    }
+
+    /// Gets out of the way of a child that writes to the streams itself, or comes back.
+    pub(super) fn lend(&mut self, lent: bool) {
+        self.draw(&[]);
+        self.cursor = if lent { Cursor::Lent } else { Cursor::Unknown };
+    }
+
+    fn erasure(&self) -> String {
+        match self.frame.lines().count() {
+            0 => String::new(),
+            rows => format!("\r\u{1b}[{rows}A\u{1b}[J"),
+        }
+    }
+
+    /// What brings the cursor to the start of an empty line.
+    fn fresh_line(&mut self) -> String {
+        let columns = self.device.size().filter(|_| self.is_terminal()).map(|(_, columns)| columns);
+        let text = match (self.cursor, columns) {
+            (Cursor::MidLine, _) => "\n".to_owned(),
+            // A row's worth of spaces wraps only if the row had been begun, as in zsh's prompt.
+            (Cursor::Lent | Cursor::Unknown, Some(columns)) => " ".repeat(columns) + "\r\u{1b}[K",
+            _ => String::new(),
+        };
+        if self.cursor != Cursor::Lent {
+            self.cursor = Cursor::LineStart;
+        }
+        text
+    }
+
+    fn write(&mut self, channel: Channel, bytes: &[u8]) {
+        if self.device.write(channel, bytes).is_err() {
+            self.closed.cancel();
+        }
+    }
+}
+
+struct Standard;
+
+impl Device for Standard {
+    fn write(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()> {
+        match channel {
+            Channel::Stdout => write_all(&io::stdout(), bytes),
+            Channel::Stderr => write_all(&io::stderr(), bytes),
+        }
+    }
+
+    fn size(&self) -> Option<(usize, usize)> {
+        let foreground = rustix::termios::tcgetpgrp(io::stderr()).ok();
+        let ours = foreground.is_none_or(|group| group == rustix::process::getpgrp());
+        ours.then(|| Term::stderr().size()).map(|(rows, columns)| (rows.into(), columns.into()))
+    }
+}
+
+/// A child such as Node makes the streams that it shares with us non-blocking, so a full pipe is
+/// waited for here, where the standard library would call it an error.
+fn write_all(stream: &impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(stream, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                let _ = poll(&mut [PollFd::new(stream, PollFlags::OUT)], None);
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! The console as a whole, on a recording device and with time told by the tests.
+
+use std::io;
+
+use super::screen::{Device, Medium};
+use super::*;
+use crate::evidence::result::{Counts, Phase, ProbeRecord, ProbeStatus};
+
+const SIZE: (usize, usize) = (24, 80);
+
+#[derive(Clone, Default)]
+struct Tape(Arc<Mutex<Vec<u8>>>);
+
+impl Device for Tape {
+    fn write(&mut self, _: Channel, bytes: &[u8]) -> io::Result<()> {
+        self.0.lock().unwrap().extend(bytes);
+        Ok(())
+    }
+
+    fn size(&self) -> Option<(usize, usize)> {
+        Some(SIZE)
+    }
+}
+
+struct Scene {
+    printer: Printer,
+    tape: Tape,
+}
+
+impl Scene {
+    /// A run that has just entered `phase`.
+    fn new(medium: Medium, phase: Phase) -> Self {
+        let tape = Tape::default();
+        let screen = Screen::new(Box::new(tape.clone()), medium, true);
+        let mut scene = Self { printer: Printer::new(&ConsoleArgs::default(), screen), tape };
+        scene.at(0, EventKind::PhaseStarted { phase });
+        scene
+    }
+
+    /// What is written for an event.
+    fn at(&mut self, at_ms: u64, kind: EventKind) -> String {
+        self.printer.show(&Event { at_ms, job: None, kind });
+        self.written()
+    }
+
+    fn tick(&mut self, now_ms: u64) -> String {
+        self.printer.tick(now_ms);
+        self.written()
+    }
+
+    fn written(&self) -> String {
+        String::from_utf8(std::mem::take(&mut self.tape.0.lock().unwrap())).unwrap()
+    }
+}
+
+fn probe(index: usize, status: ProbeStatus, reason: &str) -> EventKind {
+    let (kind, label, reason) = ("tcp".into(), format!("tcp db:{index}"), Some(reason.into()));
+    EventKind::Probe(ProbeRecord { index, kind, label, status, attempts: 1, reason })
+}
+
+fn counts(run: u64) -> Counts {
+    Counts { selected: 9, run, passed: run, left: 9 - run, ..Counts::default() }
+}
+
+#[test]
+fn a_log_hears_every_few_seconds_of_what_is_awaited() {
+    let mut scene = Scene::new(Medium::Log, Phase::Readiness);
+    assert_eq!(scene.at(1, probe(0, ProbeStatus::Waiting, "refused")), "");
+    assert_eq!(
+        scene.at(7, probe(1, ProbeStatus::Ready, "")),
+        "[shakedown] ready after 7ms: tcp db:1\n"
+    );
+    assert_eq!(scene.tick(4900), "");
+    let reminder = "[shakedown] readiness: still waiting after 5.0s for tcp db:0: refused\n";
+    assert_eq!(scene.tick(5000), reminder);
+    assert_eq!(scene.tick(9900), "");
+    assert_eq!(scene.tick(10_000), reminder.replace("5.0s", "10.0s"));
+}
+
+#[test]
+fn a_log_gets_the_count_at_a_modest_rate_and_always_the_last() {
+    let mut scene = Scene::new(Medium::Log, Phase::Test);
+    assert_eq!(scene.at(0, EventKind::Selected { count: 9, resumed: 0 }), "SELECTED 9\n");
+    assert_eq!(scene.at(10, EventKind::Counted(counts(1))), "");
+    assert_eq!(scene.tick(2000), "run 1 / selected 9 · left 8 · failed 0\n");
+    assert_eq!(scene.at(2010, EventKind::Counted(counts(2))), "");
+    let capped = scene.at(2020, EventKind::Capped(counts(3)));
+    assert_eq!(capped, "run 3 / selected 9 · left 6 · failed 0\nCAPPED\n");
+}
+
+#[test]
+fn our_lines_never_continue_a_line_of_the_tests() {
+    let mut scene = Scene::new(Medium::Log, Phase::Test);
+    scene.at(0, EventKind::Output { channel: Channel::Stdout, bytes: b"...".into() });
+    assert!(scene.at(1, EventKind::Capped(counts(0))).starts_with("\nrun 0 /"));
+}
+
+#[test]
+fn five_hundred_probes_fit_the_terminal_with_the_unmet_first() {
+    let mut scene = Scene::new(Medium::Terminal, Phase::Readiness);
+    for index in 0..499 {
+        assert_eq!(scene.at(1, probe(index, ProbeStatus::Ready, "")), "");
+    }
+    scene.at(1, probe(499, ProbeStatus::Waiting, &"拒否\n".repeat(99)));
+    let frame = scene.tick(100);
+    let lines: Vec<_> = frame.lines().collect();
+    assert!(lines.len() < SIZE.0, "{frame}");
+    assert!(lines.iter().all(|line| ::console::measure_text_width(line) < SIZE.1), "{frame}");
+    assert!(lines[0].contains("499 of 500 ready") && lines[1].contains("db:499"), "{frame}");
+    assert!(lines[lines.len() - 1].contains("and 481 more"), "{frame}");
+}
+
+#[test]
+fn the_view_is_gone_while_a_child_has_the_terminal() {
+    let mut scene = Scene::new(Medium::Terminal, Phase::Test);
+    scene.at(0, EventKind::Selected { count: 9, resumed: 0 });
+    assert!(scene.tick(100).contains("run 0 / selected 9"));
+    assert_eq!(scene.at(150, EventKind::Passthrough { active: true }), "\r\u{1b}[2A\u{1b}[J");
+    assert_eq!(scene.tick(200), "");
+    assert_eq!(scene.at(250, EventKind::Passthrough { active: false }), "");
+    assert!(scene.tick(300).starts_with(&" ".repeat(SIZE.1)), "the child's last line is kept");
+}
