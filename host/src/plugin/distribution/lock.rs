@@ -1,0 +1,121 @@
+//! `shakedown.lock`. This is stored data: keys are only ever added.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::id::Id;
+use super::location::Location;
+use crate::system::files::{Files, Root};
+use crate::system::text;
+
+pub(crate) const FILE_NAME: &str = "shakedown.lock";
+const FORMAT_VERSION: u32 = 1;
+const SIZE_LIMIT: u64 = 1 << 20;
+const THIS_RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Lock {
+    format_version: u32,
+    /// The release that wrote it, which stands for the built-ins.
+    shakedown: String,
+    pub(crate) plugins: BTreeMap<Id, Pin>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub(crate) version: String,
+    pub(crate) source: Location,
+    pub(crate) sha256: Digest,
+}
+
+/// What every later format still has.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Versioned {
+    format_version: u32,
+}
+
+impl Default for Lock {
+    fn default() -> Self {
+        let shakedown = THIS_RELEASE.to_owned();
+        Self { format_version: FORMAT_VERSION, shakedown, plugins: BTreeMap::new() }
+    }
+}
+
+impl Lock {
+    /// A project with no lock pins nothing.
+    pub(crate) fn read(root: &Path) -> Result<Self> {
+        let lock = match text::read(&root.join(FILE_NAME), SIZE_LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            read => read.map_err(Into::into).and_then(|text| Self::parse(&text)),
+        };
+        lock.with_context(|| format!("cannot read {FILE_NAME}"))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let Versioned { format_version } = serde_json::from_str(text)?;
+        ensure!(
+            format_version <= FORMAT_VERSION,
+            "it has format {format_version}, and this shakedown reads {FORMAT_VERSION}; upgrade shakedown"
+        );
+        Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?)
+    }
+
+    pub(crate) fn write(&self, root: &Root) -> Result<()> {
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        let written = root.write(FILE_NAME.as_ref(), text.as_bytes());
+        written.with_context(|| format!("cannot write {FILE_NAME}"))
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        (self.shakedown != THIS_RELEASE).then(|| {
+            format!(
+                "{FILE_NAME} was written by shakedown {} and this is {THIS_RELEASE}, so the built-in \
+                 plugins may differ; `shakedown plugin lock` accepts these",
+                self.shakedown.escape_debug()
+            )
+        })
+    }
+}
+
+impl Pin {
+    /// Refuses any bytes but the pinned ones. `holder` is where they were found.
+    pub(crate) fn check(&self, found: &Digest, holder: impl std::fmt::Display) -> Result<()> {
+        ensure!(
+            *found == self.sha256,
+            "{holder} is not what {FILE_NAME} pins\n  pinned: sha256 {}\n  found:  sha256 {found}\n{}",
+            self.sha256,
+            match self.source {
+                Location::File(_) => "If you meant to change it, run `shakedown plugin lock`.",
+                _ =>
+                    "`shakedown plugin fetch` restores the pinned file; `plugin add` pins another.",
+            }
+        );
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_lock_names_the_key() {
+        let text = r#"{"formatVersion": 1, "shakedown": "0", "plugins": {
+            "probe-x": {"version": "1", "source": "x.wasm", "sha256": "../../etc"}}}"#;
+        let message = Lock::parse(text).unwrap_err().to_string();
+        assert!(message.starts_with("plugins.probe-x.sha256: must be 64 hex"), "{message}");
+    }
+
+    #[test]
+    fn a_later_format_asks_for_an_upgrade_whatever_its_shape() {
+        let error = Lock::parse(r#"{"formatVersion": 2, "plugins": 7}"#).unwrap_err();
+        assert!(error.to_string().ends_with("upgrade shakedown"));
+    }
+}
