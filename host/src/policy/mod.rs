@@ -1,1 +1,23 @@
-//! The test-run policy.
+//! The rules for test runs: they are capped, stamped and resumable, and may be barred from creating
+//! containers and VMs.
+
+pub(crate) mod cap;
+pub(crate) mod gate;
+pub(crate) mod inventory;
+pub(crate) mod ledger;
+mod no_create;
+mod shims;
+pub(crate) mod stamps;
+mod stored;
+mod tools;
+mod tree;
+
+#[allow(unused_imports)]
+pub(crate) use no_create::NoCreate;
+
+/// Where code that creates instances is exercised, relative to the project root. No test run scans
+/// or selects what is in it.
+pub(crate) const REHEARSALS: &str = "rehearsals";
+
+/// The exit code of whatever a guard refuses.
+pub(crate) const REFUSED: u8 = 4;

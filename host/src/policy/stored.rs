@@ -1,0 +1,47 @@
+//! JSON files in the state directory, each with its format version.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::recovery::{STATE_DIRECTORY, create_state_directory};
+use crate::system::files::{Files, Root};
+
+const FORMAT_VERSION: u32 = 1;
+/// A longer file is cut, and so reads as half-written.
+const SIZE_LIMIT: u64 = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Versioned<T> {
+    format_version: u32,
+    content: T,
+}
+
+/// The path of a state file, relative to the project root.
+pub(super) fn path(name: &str) -> PathBuf {
+    Path::new(STATE_DIRECTORY).join(name)
+}
+
+/// Reads a state file. A missing one has the default content.
+pub(super) fn load<T: DeserializeOwned + Default>(root: &Root, name: &str) -> io::Result<T> {
+    let mut bytes = Vec::new();
+    match root.open_file(&path(name)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(T::default()),
+        file => file?.take(SIZE_LIMIT).read_to_end(&mut bytes)?,
+    };
+    match serde_json::from_slice(&bytes)? {
+        Versioned { format_version: FORMAT_VERSION, content } => Ok(content),
+        Versioned { format_version, .. } => {
+            Err(io::Error::other(format!("its format version {format_version} is unknown")))
+        }
+    }
+}
+
+pub(super) fn save(root: &Root, name: &str, content: &impl Serialize) -> io::Result<()> {
+    create_state_directory(root)?;
+    let stored = Versioned { format_version: FORMAT_VERSION, content };
+    root.write(&path(name), &serde_json::to_vec(&stored)?)
+}
