@@ -1,0 +1,108 @@
+//! The tests, with their output and attachments.
+
+use std::collections::BTreeMap;
+
+use base64::display::Base64Display;
+use base64::engine::GeneralPurpose;
+use base64::engine::general_purpose::STANDARD;
+use reporting::{Allowance, Standing, text};
+use shakedown_sdk::formatter::{Case, Evidence};
+
+/// Beyond this a browser grows slow. The most pressing cases are the ones listed.
+const LISTED: usize = 5000;
+/// How many failures start unfolded.
+const UNFOLDED: usize = 5;
+const OUTPUT_BYTES: usize = 128 << 10;
+const TEXT_ALLOWANCE: usize = 6 << 20;
+const PICTURE_ALLOWANCE: usize = 12 << 20;
+
+pub struct Cases<'a> {
+    listed: Vec<&'a Case>,
+    files: BTreeMap<&'a str, &'a [u8]>,
+    /// How many are listed, by standing.
+    pub groups: Vec<(Standing, usize)>,
+    pub unlisted: u64,
+}
+
+pub struct Row<'a> {
+    pub standing: Standing,
+    pub unit: Option<String>,
+    pub name: String,
+    pub message: String,
+    pub duration: Option<String>,
+    pub unfolded: bool,
+    pub output: String,
+    pub attachments: Vec<Attachment<'a>>,
+}
+
+pub struct Attachment<'a> {
+    pub path: String,
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    /// Its media type and its bytes.
+    Picture(&'static str, Base64Display<'a, 'static, GeneralPurpose>),
+    Text(String),
+    /// It is too large, or of a kind that a page cannot show.
+    OnDisk,
+}
+
+impl<'a> Cases<'a> {
+    pub fn new(evidence: &'a Evidence) -> Self {
+        let tests = &evidence.run.tests;
+        let mut listed: Vec<_> = tests.cases.iter().collect();
+        listed.sort_by_key(|case| Standing::of(case));
+        listed.truncate(LISTED);
+        let groups = listed.chunk_by(|a, b| Standing::of(a) == Standing::of(b));
+        Self {
+            files: evidence.attachments.iter().map(|it| (&*it.path, &*it.contents)).collect(),
+            groups: groups.map(|group| (Standing::of(group[0]), group.len())).collect(),
+            unlisted: (tests.cases.len() - listed.len()) as u64 + tests.omitted_cases,
+            listed,
+        }
+    }
+
+    /// Made one at a time, so that the page is the only copy of their text.
+    pub fn rows(&self) -> impl Iterator<Item = Row<'a>> {
+        let mut texts = Allowance::new(TEXT_ALLOWANCE);
+        let mut pictures = Allowance::new(PICTURE_ALLOWANCE);
+        self.listed.iter().enumerate().map(move |(index, case)| {
+            let standing = Standing::of(case);
+            let (unit, name) = reporting::title(case);
+            let output = texts.excerpt(&case.output, OUTPUT_BYTES);
+            let attachments = case.attachments.iter().map(|path| Attachment {
+                path: text::line(path),
+                content: self.content(path, &mut texts, &mut pictures),
+            });
+            Row {
+                standing,
+                unit,
+                name,
+                message: text::line(&case.message),
+                duration: case.duration_ms.map(text::duration),
+                unfolded: standing.is_failure() && index < UNFOLDED,
+                output,
+                attachments: attachments.collect(),
+            }
+        })
+    }
+
+    fn content(&self, path: &str, texts: &mut Allowance, pictures: &mut Allowance) -> Content<'a> {
+        let Some(&bytes) = self.files.get(path) else { return Content::OnDisk };
+        match reporting::image_type(path) {
+            Some(kind) if pictures.spend(bytes.len()) => {
+                Content::Picture(kind, Base64Display::new(bytes, &STANDARD))
+            }
+            Some(_) => Content::OnDisk,
+            None => str::from_utf8(bytes)
+                .map_or(Content::OnDisk, |text| Content::Text(texts.excerpt(text, OUTPUT_BYTES))),
+        }
+    }
+}
+
+impl Row<'_> {
+    pub fn has_body(&self) -> bool {
+        !self.output.is_empty() || !self.attachments.is_empty()
+    }
+}

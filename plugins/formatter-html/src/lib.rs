@@ -1,0 +1,84 @@
+//! The `html` formatter.
+
+mod cases;
+mod logs;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use askama::Template;
+use reporting::text;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use shakedown_sdk::formatter::{Evidence, File, Outcome, Run};
+use shakedown_sdk::{Formatter, Result};
+
+use crate::cases::Cases;
+use crate::logs::Logs;
+use crate::timeline::Timeline;
+
+/// Writes `report.html`: one page that needs no other file and no network.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Html {}
+
+impl Formatter for Html {
+    const NAME: &str = "html";
+
+    fn format(&self, evidence: &Evidence) -> Result<Vec<File>> {
+        reporting::single_file("report.html", &Page::new(evidence))
+    }
+}
+
+shakedown_sdk::export!(formatter: Html);
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    run: &'a Run,
+    passed: bool,
+    culprit: Option<(String, String)>,
+    timeline: Timeline,
+    cases: Cases<'a>,
+    logs: Logs<'a>,
+}
+
+impl<'a> Page<'a> {
+    const STYLE: &'static str = include_str!("../assets/report.css");
+    const SCRIPT: &'static str = include_str!("../assets/report.js");
+    /// The most unmet probes beside the verdict. The timeline has them all.
+    const UNMET: usize = 5;
+
+    fn new(evidence: &'a Evidence) -> Self {
+        Self {
+            run: &evidence.run,
+            passed: evidence.run.outcome == Outcome::Success,
+            culprit: reporting::culprit_log(evidence),
+            timeline: Timeline::new(&evidence.run),
+            cases: Cases::new(evidence),
+            logs: Logs(evidence),
+        }
+    }
+
+    fn verdict(&self) -> String {
+        match (self.passed, self.run.capped) {
+            (true, _) => "Passed".to_owned(),
+            (_, true) => "Stopped at the time cap".to_owned(),
+            _ => format!("Failed in the {} phase", text::line(&self.run.phase)),
+        }
+    }
+
+    fn started(&self) -> String {
+        let to_the_second = self.run.started_at.split(['.', 'Z']).next().unwrap_or_default();
+        format!("{} UTC", to_the_second.replace('T', " "))
+    }
+
+    fn counts(&self) -> [(&'static str, u64); 4] {
+        let tests = &self.run.tests;
+        [
+            ("passed", tests.passed),
+            ("failed", tests.failed),
+            ("skipped", tests.skipped),
+            ("left", tests.left),
+        ]
+    }
+}

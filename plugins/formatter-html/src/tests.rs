@@ -1,0 +1,58 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn evidence(run: Value) -> Evidence {
+    let mut evidence = Evidence::default();
+    evidence.run = serde_json::from_value(run).unwrap();
+    evidence
+}
+
+#[test]
+fn markup_stays_text_wherever_it_comes_from() {
+    let it = "\"'><x-markup>";
+    let span = |kind| json!({ "kind": kind, "name": it, "status": it, "endMs": 5 });
+    let mut evidence = evidence(json!({
+        "runId": it, "project": it, "startedAt": it, "phase": it,
+        "errors": { "primary": it, "secondary": it, "service": it },
+        "tests": { "cases": [
+            { "unit": it, "name": format!("a{it}"), "message": it, "output": it, "attachments": [it] },
+        ]},
+        "probes": [{ "label": it, "status": it, "reason": it }],
+        "timeline": [span("phase"), span("service"), span("probe")],
+        "plugins": [{ "name": it, "version": it, "sha256": it }],
+    }));
+    evidence.logs.push((it.into(), it.into()));
+    evidence.attachments.push(File::new(it, it));
+    let page = Page::new(&evidence).to_string();
+    assert!(page.matches("x-markup").count() > 20);
+    assert!(!page.contains("<x-markup") && !page.contains("\"'"));
+}
+
+#[test]
+fn a_failure_is_listed_however_many_cases_precede_it() {
+    let mut cases = vec![json!({ "name": "fine", "status": "passed" }); 6000];
+    cases.push(json!({ "name": "the needle", "status": "failed" }));
+    let page = Page::new(&evidence(json!({ "tests": { "cases": cases } }))).to_string();
+    assert!(page.contains("the needle") && page.contains("1001 more"));
+}
+
+#[test]
+fn pictures_are_embedded_while_there_is_room_and_else_named() {
+    let case = json!({ "status": "failed", "attachments": ["big.png", "shot.PNG", "lost.png"] });
+    let mut evidence = evidence(json!({ "tests": { "cases": [case] } }));
+    evidence.attachments =
+        vec![File::new("big.png", vec![0; 13 << 20]), File::new("shot.PNG", "abc")];
+    let page = Page::new(&evidence).to_string();
+    assert_eq!(page.matches("src=\"data:").count(), 1);
+    assert!(page.contains("data:image/png;base64,YWJj"));
+    assert!(page.contains("big.png") && page.contains("lost.png"));
+}
+
+#[test]
+fn the_axis_has_a_few_round_ticks() {
+    for (end_ms, expected) in [(0, vec![0]), (4200, vec![0, 1000, 2000, 3000, 4000])] {
+        let evidence = evidence(json!({ "timeline": [{ "endMs": end_ms }] }));
+        assert_eq!(Timeline::new(&evidence.run).ticks().collect::<Vec<_>>(), expected);
+    }
+}

@@ -1,0 +1,101 @@
+//! What happened when: a track for each phase, service and probe.
+
+use std::collections::BTreeMap;
+
+use reporting::text;
+use shakedown_sdk::formatter::{Run, Span};
+
+const GROUPS: [(&str, &str); 3] =
+    [("phase", "Phases"), ("service", "Services"), ("probe", "Probes")];
+const MOST_TICKS: u64 = 5;
+/// Round distances between ticks, in milliseconds. Past the last they are whole hours.
+const STEPS: [u64; 18] = [
+    5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 30_000, 60_000, 120_000,
+    300_000, 600_000, 1_800_000,
+];
+const HOUR_MS: u64 = 3_600_000;
+
+pub struct Timeline {
+    pub total_ms: u64,
+    pub step_ms: u64,
+    pub groups: Vec<(&'static str, Vec<Track>)>,
+}
+
+pub struct Track {
+    pub name: String,
+    /// Its duration, or a service's last state.
+    pub summary: String,
+    /// Why a probe was not ready.
+    pub reason: Option<String>,
+    pub bars: Vec<Bar>,
+}
+
+pub struct Bar {
+    pub start_ms: u64,
+    pub end_ms: u64,
+    /// A class of the style sheet.
+    pub tone: &'static str,
+    pub title: String,
+}
+
+impl Timeline {
+    pub fn new(run: &Run) -> Self {
+        let total_ms = run.timeline.iter().map(|span| span.end_ms).max().unwrap_or_default().max(1);
+        let least = total_ms.div_ceil(MOST_TICKS);
+        let step_ms = STEPS.into_iter().find(|&step| step >= least);
+        let groups = GROUPS.into_iter().map(|(kind, heading)| (heading, tracks(run, kind)));
+        Self {
+            total_ms,
+            step_ms: step_ms.unwrap_or(least.next_multiple_of(HOUR_MS)),
+            groups: groups.filter(|(_, tracks)| !tracks.is_empty()).collect(),
+        }
+    }
+
+    pub fn ticks(&self) -> impl Iterator<Item = u64> {
+        (0..self.total_ms.div_ceil(self.step_ms)).map(|index| index * self.step_ms)
+    }
+}
+
+fn tracks(run: &Run, kind: &str) -> Vec<Track> {
+    let mut tracks: Vec<Track> = Vec::new();
+    let mut places = BTreeMap::new();
+    for span in run.timeline.iter().filter(|span| span.kind == kind) {
+        let place = *places.entry((span.job, &span.name)).or_insert(tracks.len());
+        if place == tracks.len() {
+            let job = span.job.map(|job| format!("job {job}: ")).unwrap_or_default();
+            let (name, reason) = (job + &text::line(&span.name), reason(run, span));
+            tracks.push(Track { name, summary: String::new(), reason, bars: Vec::new() });
+        }
+        let (status, took) = (text::line(&span.status), span.end_ms.saturating_sub(span.start_ms));
+        let title =
+            format!("{status}: {} from {}", text::duration(took), text::duration(span.start_ms));
+        let track = &mut tracks[place];
+        track.summary = if kind == "service" { status } else { text::duration(took) };
+        track.bars.push(Bar {
+            start_ms: span.start_ms,
+            end_ms: span.end_ms,
+            tone: tone(run, span),
+            title,
+        });
+    }
+    tracks
+}
+
+fn reason(run: &Run, span: &Span) -> Option<String> {
+    let unmet = span.kind == "probe" && span.status != "ok";
+    let probe = reporting::unmet_probes(run).find(|probe| unmet && probe.label == span.name)?;
+    probe.reason.as_deref().map(text::line)
+}
+
+fn tone(run: &Run, span: &Span) -> &'static str {
+    let at_fault =
+        run.errors.service.as_deref().is_some_and(|it| reporting::is_log_of(&span.name, it));
+    match span.status.as_str() {
+        "ok" if span.kind == "phase" => "neutral",
+        "ok" | "running" | "healthy" => "passed",
+        "failed" | "unhealthy" | "dead" => "failed",
+        "exited" if at_fault => "failed",
+        "exited" => "skipped",
+        _ => "left",
+    }
+}

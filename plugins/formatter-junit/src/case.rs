@@ -1,0 +1,158 @@
+//! One `<testcase>`.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::BuildHasher;
+
+use reporting::{Allowance, Standing, text};
+use shakedown_sdk::formatter::Case;
+
+const OUTPUT_BYTES: usize = 64 << 10;
+const MESSAGE_BYTES: usize = 400;
+/// GitLab reads no file over 30 MB, and the names of 100,000 cases need half of that.
+const FAILURE_ALLOWANCE: usize = 8 << 20;
+const OTHER_ALLOWANCE: usize = 2 << 20;
+/// GitLab and Jenkins fetch the file that follows this in a case's output.
+const ATTACHMENT: &str = "[[ATTACHMENT|";
+
+#[derive(Clone)]
+pub struct TestCase {
+    pub class: String,
+    pub name: String,
+    pub file: Option<String>,
+    pub time: Seconds,
+    /// A case without one reads as a pass.
+    pub mark: Option<Mark>,
+    pub output: String,
+}
+
+#[derive(Clone)]
+pub struct Mark {
+    pub element: Element,
+    pub message: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Element {
+    Failure,
+    Error,
+    Skipped,
+}
+
+impl Element {
+    pub fn of(standing: Standing) -> Option<Self> {
+        match standing {
+            Standing::Passed => None,
+            Standing::Failed => Some(Self::Failure),
+            Standing::NoVerdict => Some(Self::Error),
+            Standing::Quarantined | Standing::Left | Standing::Skipped => Some(Self::Skipped),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failure => "failure",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// Milliseconds, shown as seconds.
+#[derive(Clone, Copy)]
+pub struct Seconds(pub u64);
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+/// Converts the cases of one run, in order.
+pub struct Converter {
+    failures: Allowance,
+    others: Allowance,
+    /// How often each name was used, by the hash of it and its class.
+    uses: HashMap<u64, u32>,
+}
+
+impl Converter {
+    pub fn new() -> Self {
+        Self {
+            failures: Allowance::new(FAILURE_ALLOWANCE),
+            others: Allowance::new(OTHER_ALLOWANCE),
+            uses: HashMap::new(),
+        }
+    }
+
+    pub fn convert(&mut self, case: &Case) -> TestCase {
+        let standing = Standing::of(case);
+        let allowance = if standing.is_failure() { &mut self.failures } else { &mut self.others };
+        let message = allowance.excerpt(&message(case, standing), MESSAGE_BYTES);
+        let output = allowance.excerpt(&case.output, OUTPUT_BYTES);
+        let output = output.replace(ATTACHMENT, "[[ATTACHMENT |");
+        // GitLab shows a failure's text and not its message, so the text has both.
+        let (detail, output) = if standing.is_failure() {
+            (format!("{message}\n\n{output}").trim_end().to_owned(), String::new())
+        } else {
+            (String::new(), output)
+        };
+        let (class, file) = class_and_file(text::line(&case.unit));
+        TestCase {
+            name: self.unique(&class, &text::line(&case.name)),
+            class,
+            file,
+            time: Seconds(case.duration_ms.unwrap_or_default()),
+            mark: Element::of(standing).map(|element| Mark {
+                element,
+                message: text::line(&message),
+                detail,
+            }),
+            output: with_attachments(output, &case.attachments),
+        }
+    }
+
+    /// GitLab drops every case after the first of a name, even if that one passed and this failed.
+    fn unique(&mut self, class: &str, name: &str) -> String {
+        let mut name = name.to_owned();
+        loop {
+            let key = self.uses.hasher().hash_one((class, &name));
+            match *self.uses.entry(key).and_modify(|uses| *uses += 1).or_insert(1) {
+                1 => return name,
+                uses => name = format!("{name} ({uses})"),
+            }
+        }
+    }
+}
+
+fn message(case: &Case, standing: Standing) -> String {
+    match (standing, case.message.as_str()) {
+        (Standing::Passed, _) => String::new(),
+        (Standing::Left, "") => "left: the run ended before this test did".to_owned(),
+        (_, "") => standing.word().to_owned(),
+        (Standing::Failed | Standing::Skipped, message) => message.to_owned(),
+        (_, message) => format!("{}: {message}", standing.word()),
+    }
+}
+
+/// Jenkins takes what follows the last dot for the class, so `tests/api.bats` is `tests.api`.
+fn class_and_file(unit: String) -> (String, Option<String>) {
+    match unit.rsplit_once('.') {
+        Some((stem, extension))
+            if !stem.is_empty() && !unit.contains(' ') && !extension.contains('/') =>
+        {
+            (stem.replace('/', "."), Some(unit))
+        }
+        _ => (unit, None),
+    }
+}
+
+/// Pictures come first, as GitLab shows only the first attachment.
+fn with_attachments(output: String, paths: &[String]) -> String {
+    let mut paths: Vec<_> = paths.iter().collect();
+    paths.sort_by_key(|path| reporting::image_type(path).is_none());
+    let tags = paths.iter().map(|path| format!("{ATTACHMENT}{}]]", text::line(path)));
+    let lines: Vec<_> = Some(output).filter(|it| !it.is_empty()).into_iter().chain(tags).collect();
+    lines.join("\n")
+}

@@ -1,0 +1,94 @@
+//! What a run's result means, so that every format tells the same story.
+
+use shakedown_sdk::formatter::{Case, CaseStatus, Evidence, ProbeRecord, Run};
+
+use crate::text;
+
+/// How a case reads, most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// It ran and did not hold.
+    Failed,
+    /// Its runner said nothing of it, which fails the run.
+    NoVerdict,
+    /// It failed or gave no verdict, but cannot fail the run.
+    Quarantined,
+    /// The run ended before it did.
+    Left,
+    /// It chose not to run.
+    Skipped,
+    /// It ran and held.
+    Passed,
+}
+
+impl Standing {
+    /// How `case` reads. A status of a later release is never a pass.
+    pub fn of(case: &Case) -> Self {
+        match case.status {
+            CaseStatus::Passed => Self::Passed,
+            CaseStatus::Skipped => Self::Skipped,
+            CaseStatus::Left => Self::Left,
+            _ if case.quarantined => Self::Quarantined,
+            CaseStatus::Failed => Self::Failed,
+            _ => Self::NoVerdict,
+        }
+    }
+
+    /// Whether it fails the run by itself.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::NoVerdict)
+    }
+
+    /// Its name, in lower case.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::NoVerdict => "no verdict",
+            Self::Quarantined => "quarantined",
+            Self::Left => "left",
+            Self::Skipped => "skipped",
+            Self::Passed => "passed",
+        }
+    }
+}
+
+/// A case's unit, unless its name begins with that, and its name.
+pub fn title(case: &Case) -> (Option<String>, String) {
+    let unit = (!case.name.starts_with(&case.unit)).then(|| text::line(&case.unit));
+    (unit, text::line(&case.name))
+}
+
+/// How long the whole run took.
+pub fn total_ms(run: &Run) -> u64 {
+    run.timings.get("total").copied().unwrap_or_default()
+}
+
+/// The probes that never became ready.
+pub fn unmet_probes(run: &Run) -> impl Iterator<Item = &ProbeRecord> {
+    run.probes.iter().filter(|probe| probe.status != "ready")
+}
+
+/// Whether the log called `name` is that of `service`, or of one of its replicas.
+pub fn is_log_of(name: &str, service: &str) -> bool {
+    name.split([' ', '/']).next() == Some(service)
+}
+
+/// The name and the last lines of the log of the service at fault.
+pub fn culprit_log(evidence: &Evidence) -> Option<(String, String)> {
+    const LINES: usize = 20;
+    let service = evidence.run.errors.service.as_ref()?;
+    let mut logs = evidence.logs.iter().filter(|(_, log)| !log.trim().is_empty());
+    let (name, log) = logs.find(|(name, _)| is_log_of(name, service))?;
+    Some((text::line(name), text::last_lines(log, LINES)))
+}
+
+/// The media type of a picture that holds no script, by its file name.
+pub fn image_type(path: &str) -> Option<&'static str> {
+    match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+        "png" => Some("image/png"),
+        "jpg" | "jpeg" => Some("image/jpeg"),
+        "gif" => Some("image/gif"),
+        "webp" => Some("image/webp"),
+        _ => None,
+    }
+}
