@@ -1,0 +1,52 @@
+//! The `amqp` probe.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use shakedown_sdk::{Capability, Probe, Problems, Readiness, Result};
+use shared::{Protocol, Scheme, Server, Trust};
+
+const AMQP: Protocol = Protocol {
+    name: "AMQP",
+    schemes: &[Scheme::plain("amqp", 5672), Scheme::encrypted("amqps", 5671)],
+};
+const VERSION_0_9_1: &[u8] = b"AMQP\0\0\x09\x01";
+const METHOD_FRAME: u8 = 1;
+const CONNECTION_START: [u8; 4] = [0, 10, 0, 10];
+
+/// Ready when an AMQP broker, such as RabbitMQ, has booted and begins the handshake.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Amqp {
+    #[serde(flatten)]
+    server: Server,
+    #[serde(flatten)]
+    trust: Trust,
+}
+
+impl Probe for Amqp {
+    const NAME: &str = "amqp";
+    const CAPABILITIES: &[Capability] = &[Capability::Network];
+
+    fn validate(&self, problems: &mut Problems) {
+        self.server.validate(&AMQP, problems);
+    }
+
+    fn label(&self) -> String {
+        self.server.label(&AMQP)
+    }
+
+    fn attempt(&self) -> Result<Readiness> {
+        let mut session = self.server.open(&AMQP, VERSION_0_9_1, self.trust)?;
+        match session.header::<7>()? {
+            [METHOD_FRAME, 0, 0, length @ ..] => {
+                let method = session.body(u32::from_be_bytes(length))?;
+                let starts = method.starts_with(&CONNECTION_START);
+                Ok(Readiness::when(starts, "the broker turned the connection away"))
+            }
+            // A broker that speaks only AMQP 1.0 answers with the version that it wants.
+            [b'A', b'M', b'Q', b'P', ..] => Ok(Readiness::Ready),
+            _ => Err(session.wrong_server()),
+        }
+    }
+}
+
+shakedown_sdk::export!(probe: Amqp);

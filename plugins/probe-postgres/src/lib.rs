@@ -1,0 +1,98 @@
+//! The `postgres` probe.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use shakedown_sdk::{Capability, Probe, Problems, Readiness, Result};
+use shared::{Protocol, Scheme, Server, Session, Trust};
+
+const POSTGRES: Protocol = Protocol {
+    name: "PostgreSQL",
+    schemes: &[Scheme::plain("postgres", 5432), Scheme::plain("postgresql", 5432)],
+};
+const VERSION_3: [u8; 4] = [0, 3, 0, 0];
+const AUTHENTICATION_OK: [u8; 4] = [0; 4];
+const TERMINATE: &[u8] = b"X\0\0\0\x04";
+
+/// Ready when PostgreSQL takes logins: not while it starts, recovers or has too many clients.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Postgres {
+    #[serde(flatten)]
+    server: Server,
+}
+
+impl Postgres {
+    /// The user and the database, where the URL names them.
+    fn names(&self) -> (Option<String>, Option<String>) {
+        self.server.url(&POSTGRES).map(|url| (url.user, url.path)).unwrap_or_default()
+    }
+}
+
+impl Probe for Postgres {
+    const NAME: &str = "postgres";
+    const CAPABILITIES: &[Capability] = &[Capability::Network];
+
+    fn validate(&self, problems: &mut Problems) {
+        self.server.validate(&POSTGRES, problems);
+    }
+
+    fn label(&self) -> String {
+        let database = self.names().1.map(|name| format!("/{name}")).unwrap_or_default();
+        self.server.label(&POSTGRES) + &database
+    }
+
+    fn attempt(&self) -> Result<Readiness> {
+        let (user, database) = self.names();
+        let startup = startup(user.as_deref(), database.as_deref());
+        let mut session = self.server.open(&POSTGRES, &startup, Trust::default())?;
+        let mut admitted = false;
+        loop {
+            match receive(&mut session)? {
+                (b'R', request) if request == AUTHENTICATION_OK => admitted = true,
+                // It asks for a password only once it has a free slot and is done with recovery.
+                (b'R', _) => return Ok(Readiness::Ready),
+                (b'Z', _) => {
+                    session.send(TERMINATE)?;
+                    return Ok(Readiness::Ready);
+                }
+                (b'E', fields) => {
+                    // Turning away a name that was only our guess shows a working server.
+                    let serves_others = match field(&fields, b'C').as_str() {
+                        // No such database.
+                        "3D000" => database.is_none(),
+                        // No such role or, before admission, no rule for this unencrypted login.
+                        "28000" => user.is_none() || !admitted,
+                        // A wrong password, or a pooler's word for any of these.
+                        "28P01" | "08P01" => !admitted,
+                        _ => false,
+                    };
+                    return Ok(Readiness::when(serves_others, field(&fields, b'M')));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn startup(user: Option<&str>, database: Option<&str>) -> Vec<u8> {
+    let (user, database) = (user.unwrap_or("postgres"), database.unwrap_or("postgres"));
+    let parameters = format!("user\0{user}\0database\0{database}\0application_name\0shakedown\0\0");
+    let length = u32::try_from(parameters.len() + 8).unwrap_or(u32::MAX);
+    [&length.to_be_bytes(), &VERSION_3, parameters.as_bytes()].concat()
+}
+
+/// The next message's tag and body.
+fn receive(session: &mut Session) -> Result<(u8, Vec<u8>)> {
+    let [tag, length @ ..] = session.header::<5>()?;
+    match u32::from_be_bytes(length).checked_sub(4) {
+        Some(length) if b"RESKNZv".contains(&tag) => Ok((tag, session.body(length)?)),
+        _ => Err(session.wrong_server()),
+    }
+}
+
+/// One field of an error message.
+fn field(fields: &[u8], tag: u8) -> String {
+    let value = fields.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(&[tag]));
+    String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
+}
+
+shakedown_sdk::export!(probe: Postgres);

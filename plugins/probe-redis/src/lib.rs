@@ -1,0 +1,113 @@
+//! The `redis` probe.
+
+use std::fmt::Write;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use shakedown_sdk::{Capability, Probe, Problems, Readiness, Result, log};
+use shared::{Protocol, Scheme, Server, Session, Trust};
+
+const REDIS: Protocol = Protocol {
+    name: "Redis",
+    schemes: &[Scheme::plain("redis", 6379), Scheme::encrypted("rediss", 6379)],
+};
+
+/// Errors about data that cannot be read yet. A node that gives them may still answer `PING`.
+const UNAVAILABLE: [&str; 3] = ["LOADING", "MASTERDOWN", "CLUSTERDOWN"];
+
+/// Ready when Redis or Valkey serves commands: not while it loads its data or its cluster is down.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Redis {
+    #[serde(flatten)]
+    server: Server,
+    /// The password, unless it is in the `url`. Redis tells only those who log in that it is loading.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String", default)]
+    password: Option<String>,
+    #[serde(flatten)]
+    trust: Trust,
+}
+
+impl Redis {
+    fn login(&self) -> Option<String> {
+        let (user, password) =
+            self.server.url(&REDIS).map(|url| (url.user, url.password)).unwrap_or_default();
+        let password = self.password.as_ref().or(password.as_ref())?;
+        Some(match user {
+            Some(user) => command(&["AUTH", &user, password]),
+            None => command(&["AUTH", password]),
+        })
+    }
+}
+
+impl Probe for Redis {
+    const NAME: &str = "redis";
+    const CAPABILITIES: &[Capability] = &[Capability::Network];
+    const SECRETS: &[&str] = &["password"];
+
+    fn validate(&self, problems: &mut Problems) {
+        self.server.validate(&REDIS, problems);
+    }
+
+    fn label(&self) -> String {
+        self.server.label(&REDIS)
+    }
+
+    fn attempt(&self) -> Result<Readiness> {
+        let ping = command(&["PING"]);
+        let login = self.login();
+        let opening = login.as_ref().unwrap_or(&ping);
+        let mut session = self.server.open(&REDIS, opening.as_bytes(), self.trust)?;
+        if login.is_some() {
+            if let Reply::Error(message) = receive(&mut session)? {
+                return Ok(Readiness::NotYet(message));
+            }
+            session.send(ping.as_bytes())?;
+        }
+        match receive(&mut session)? {
+            Reply::Value(word) if word == "PONG" => read_a_key(&mut session),
+            Reply::Value(_) => Err(session.wrong_server()),
+            Reply::Error(message) if message.starts_with("NOAUTH") => {
+                let label = self.label();
+                log::warn(format!(
+                    "{label} may still be loading its data: give the probe its password"
+                ));
+                Ok(Readiness::Ready)
+            }
+            Reply::Error(message) => Ok(Readiness::NotYet(message)),
+        }
+    }
+}
+
+/// Other errors, such as a redirect to another node or a lack of permission, show a working server.
+fn read_a_key(session: &mut Session) -> Result<Readiness> {
+    session.send(command(&["EXISTS", "shakedown"]).as_bytes())?;
+    Ok(match receive(session)? {
+        Reply::Error(message) if UNAVAILABLE.iter().any(|code| message.starts_with(code)) => {
+            Readiness::NotYet(message)
+        }
+        _ => Readiness::Ready,
+    })
+}
+
+fn command(words: &[&str]) -> String {
+    words.iter().fold(format!("*{}\r\n", words.len()), |mut command, word| {
+        let _ = write!(command, "${}\r\n{word}\r\n", word.len());
+        command
+    })
+}
+
+enum Reply {
+    Value(String),
+    Error(String),
+}
+
+fn receive(session: &mut Session) -> Result<Reply> {
+    match session.header()? {
+        [b'+' | b':'] => session.line().map(Reply::Value),
+        [b'-'] => session.line().map(Reply::Error),
+        _ => Err(session.wrong_server()),
+    }
+}
+
+shakedown_sdk::export!(probe: Redis);

@@ -1,0 +1,98 @@
+//! Looking for a pattern in what a service said, and quoting it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A regular expression that matches anywhere in a text.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(description = "", extend("minLength" = 1))]
+pub struct Pattern {
+    regex: Regex,
+    /// Most patterns are plain words, which a substring search finds many times faster.
+    is_literal: bool,
+}
+
+impl Pattern {
+    /// Whether it occurs in `text`.
+    pub fn is_in(&self, text: &str) -> bool {
+        if self.is_literal { text.contains(self.regex.as_str()) } else { self.regex.is_match(text) }
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        let regex = Regex::new(&source)
+            .map_err(|error| format!("must be a regular expression: {error}"))?;
+        Ok(Self { regex, is_literal: regex_lite::escape(&source) == source })
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.regex.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}/", self.regex)
+    }
+}
+
+/// The text as a terminal shows it, which is what people write patterns for.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid"));
+    if text.contains('\x1b') { ESCAPE.replace_all(text, "") } else { text.into() }
+}
+
+/// The start of `text`, on one line and in quotes.
+///
+/// It is cut between words only: the host could not recognise, and mask, half of a secret.
+pub fn excerpt(text: &str) -> String {
+    const LENGTH: usize = 120;
+    let mut kept = String::new();
+    for word in text.split_whitespace() {
+        if kept.len() + word.len() > LENGTH {
+            kept.push_str("...");
+            break;
+        }
+        kept.extend([word, " "]);
+    }
+    format!("'{}'", kept.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finds(pattern: &str, text: &str) -> bool {
+        Pattern::try_from(pattern.to_owned()).unwrap().is_in(text)
+    }
+
+    #[test]
+    fn words_and_expressions_match_anywhere() {
+        assert!(finds("is ready", "db is ready now"));
+        assert!(finds(r"port \d+$", "on port 80"));
+        assert!(!finds("^ready", "not ready"));
+    }
+
+    #[test]
+    fn colours_do_not_split_words() {
+        assert_eq!(without_colours("\x1b[1;32mready\x1b[0m\tin 3 ms"), "ready\tin 3 ms");
+    }
+
+    #[test]
+    fn an_excerpt_holds_whole_words_only() {
+        assert_eq!(excerpt("a\r\n  b"), "'a b'");
+        assert_eq!(excerpt(&format!("token {}", "s".repeat(200))), "'token ...'");
+    }
+}

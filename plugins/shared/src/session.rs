@@ -1,0 +1,103 @@
+//! One conversation with a server that may turn out to be of another kind.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::time::Duration;
+
+use shakedown_sdk::net::Connection;
+use shakedown_sdk::{Error, Result};
+
+use crate::stranger;
+
+/// How long a server may be silent before it is asked what it is.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// No handshake of any of the protocols comes near this size.
+const MESSAGE_LIMIT: usize = 1 << 20;
+
+/// A connection on which the server has begun to answer.
+#[derive(Debug)]
+pub struct Session {
+    protocol: &'static str,
+    stream: BufReader<Connection>,
+    first_bytes: Vec<u8>,
+}
+
+impl Session {
+    pub(crate) fn open(
+        protocol: &'static str,
+        opening: &[u8],
+        connect: impl Fn() -> Result<Connection>,
+    ) -> Result<Self> {
+        let mut stream = BufReader::new(connect()?);
+        stream.get_mut().write_all(opening).map_err(|_| hung_up())?;
+        stream.get_mut().set_read_timeout(Some(PATIENCE));
+        if stream.fill_buf().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut) {
+            // It is either slow, or of another kind and still waiting for the rest of a request.
+            let answer = connect().and_then(provoke).unwrap_or_default();
+            if stranger::identify(&answer).is_some_and(|kind| kind != protocol) {
+                return Err(stranger::complaint(protocol, &answer));
+            }
+        }
+        stream.get_mut().set_read_timeout(None);
+        match stream.fill_buf().map(<[u8]>::to_vec) {
+            Ok(first_bytes) if !first_bytes.is_empty() => {
+                Ok(Self { protocol, stream, first_bytes })
+            }
+            _ => Err(hung_up()),
+        }
+    }
+
+    /// Sends `bytes`.
+    pub fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.stream.get_mut().write_all(bytes)?)
+    }
+
+    /// Reads a header of fixed size.
+    pub fn header<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut header = [0; N];
+        self.stream.read_exact(&mut header).map_err(|_| self.broke_off())?;
+        Ok(header)
+    }
+
+    /// Reads as many bytes as a header announced.
+    pub fn body(&mut self, length: u32) -> Result<Vec<u8>> {
+        if length as usize > MESSAGE_LIMIT {
+            return Err(self.wrong_server());
+        }
+        let mut body = vec![0; length as usize];
+        self.stream.read_exact(&mut body).map_err(|_| self.broke_off())?;
+        Ok(body)
+    }
+
+    /// Reads a line, and leaves out its end.
+    pub fn line(&mut self) -> Result<String> {
+        let mut line = Vec::new();
+        let read = (&mut self.stream).take(MESSAGE_LIMIT as u64).read_until(b'\n', &mut line);
+        if read.is_err() || !line.ends_with(b"\n") {
+            return Err(self.broke_off());
+        }
+        Ok(String::from_utf8_lossy(line.trim_ascii_end()).into_owned())
+    }
+
+    /// The error for an answer that is not in the protocol. It ends the run.
+    pub fn wrong_server(&self) -> Error {
+        stranger::complaint(self.protocol, &self.first_bytes)
+    }
+
+    fn broke_off(&self) -> Error {
+        let start = stranger::quote(&self.first_bytes);
+        Error::failed(format!(
+            "the connection closed in the middle of an answer that began {start}"
+        ))
+    }
+}
+
+fn hung_up() -> Error {
+    Error::failed("the connection was accepted, then closed without an answer")
+}
+
+/// Sends an HTTP request, to which most servers reply in their own protocol.
+fn provoke(mut connection: Connection) -> Result<Vec<u8>> {
+    connection.set_read_timeout(Some(PATIENCE));
+    connection.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+    Ok(BufReader::new(connection).fill_buf()?.to_vec())
+}

@@ -1,0 +1,48 @@
+//! Telling the user what answered in place of the server that they meant.
+
+use shakedown_sdk::Error;
+
+/// The protocol that a server's first bytes belong to, under the name that its probe uses.
+pub(crate) fn identify(answer: &[u8]) -> Option<&'static str> {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|it| answer.starts_with(it.as_bytes()));
+    Some(match answer {
+        // MongoDB turns away an HTTP request in HTTP.
+        _ if String::from_utf8_lossy(answer).contains("access MongoDB over HTTP") => "MongoDB",
+        _ if starts(&["HTTP/", "<!DOCTYPE", "<html"]) => "HTTP",
+        _ if starts(&["-ERR", "-NOAUTH", "-LOADING", "-DENIED", "+PONG"]) => "Redis",
+        _ if starts(&["AMQP"]) => "AMQP",
+        _ if starts(&["SSH-"]) => "SSH",
+        [b'E' | b'R', 0, 0, ..] => "PostgreSQL",
+        [_, _, 0, 0, 10 | 0xff, ..] => "MySQL",
+        [0x15 | 0x16, 3, ..] => "TLS",
+        _ => return None,
+    })
+}
+
+pub(crate) fn complaint(expected: &str, answer: &[u8]) -> Error {
+    let got = identify(answer).filter(|kind| *kind != expected).unwrap_or("another protocol");
+    Error::invalid(format!("expected {expected}, but the server speaks {got}: {}", quote(answer)))
+}
+
+/// The start of the first line, with unprintable bytes escaped.
+pub(crate) fn quote(answer: &[u8]) -> String {
+    let end = answer.windows(2).position(|pair| pair == b"\r\n").unwrap_or(answer.len());
+    let shown = end.min(48);
+    format!("'{}{}'", answer[..shown].escape_ascii(), if shown < end { "..." } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_complaint_names_the_protocol_and_quotes_the_answer() {
+        let said = |answer: &[u8]| complaint("Redis", answer).to_string();
+        assert_eq!(
+            said(b"HTTP/1.1 400 Bad Request\r\nServer: nginx\r\n"),
+            "expected Redis, but the server speaks HTTP: 'HTTP/1.1 400 Bad Request'"
+        );
+        assert!(said(b"\x4a\0\0\0\x0a8.4.0\0").contains("speaks MySQL"));
+        assert!(said(b"\x1b[2J").ends_with(r"speaks another protocol: '\x1b[2J'"));
+    }
+}
