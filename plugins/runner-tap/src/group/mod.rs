@@ -1,0 +1,136 @@
+//! Judges the stream of a group's `run`. Points name outcomes; the plan and the exit decide nothing.
+
+pub mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use shakedown_sdk::process::{Channel, Exit};
+use shakedown_sdk::report::{Status, Verdict};
+
+use crate::parser::{Line, Parser};
+use crate::point::{Directive, Keywords, Point};
+
+const KEYWORDS: &Keywords = &[("skip", Directive::Skip), ("todo", Directive::Todo)];
+
+/// Warnings about single points beyond this many are only counted.
+const WARNING_LIMIT: u64 = 20;
+
+/// Something to tell the host.
+#[derive(Debug, PartialEq, Eq)]
+pub enum News<'a> {
+    Verdict(&'a str, Verdict),
+    /// A line for an outcome's `log.txt`.
+    Log(&'a str, String),
+    Warning(String),
+}
+
+/// One run of a group.
+#[derive(Debug)]
+pub struct Group<'a> {
+    parser: Parser,
+    /// Each outcome that was asked for, and what its points have said so far.
+    outcomes: BTreeMap<&'a str, Option<Verdict>>,
+    /// The outcome that the latest point named.
+    current: Option<&'a str>,
+    bailed_out: bool,
+    odd_points: u64,
+    news: Vec<News<'a>>,
+}
+
+impl<'a> Group<'a> {
+    pub fn new(outcomes: &'a [String]) -> Self {
+        Self {
+            parser: Parser::default(),
+            outcomes: outcomes.iter().map(|outcome| (outcome.as_str(), None)).collect(),
+            current: None,
+            bailed_out: false,
+            odd_points: 0,
+            news: Vec::new(),
+        }
+    }
+
+    /// Reads a line. Only the top level of standard output is TAP; the rest is log.
+    pub fn read(&mut self, channel: Channel, text: &str) -> impl Iterator<Item = News<'a>> {
+        if !self.bailed_out {
+            match (channel == Channel::Stdout).then(|| self.parser.read(text)) {
+                Some((0, Line::Point(point))) => self.add_point(&point),
+                Some((0, Line::BailOut(reason))) => self.bail_out(&reason),
+                Some((0, Line::Plan { .. })) => {}
+                _ => self.news.extend(self.current.map(|it| News::Log(it, format!("{text}\n")))),
+            }
+        }
+        self.news.drain(..)
+    }
+
+    fn add_point(&mut self, point: &Point) {
+        let (description, directive) = point.split(KEYWORDS);
+        let description = description.strip_prefix('-').unwrap_or(&description);
+        self.current = self.outcomes.get_key_value(description).map(|(&outcome, _)| outcome);
+        let Some(outcome) = self.current else {
+            return self.warn(description, ", which is not one of the outcomes it was given");
+        };
+        let verdict = match directive {
+            Some((Directive::Skip, reason)) => {
+                Verdict::skipped(format!("SKIP {reason}").trim_end())
+            }
+            Some((Directive::Todo, reason)) => {
+                Verdict::skipped(format!("TODO {reason}").trim_end())
+            }
+            None if point.ok => Verdict::passed(),
+            None => Verdict::failed("its runner reported `not ok`"),
+        };
+        let earlier = self.outcomes[outcome].as_ref().map(|verdict| verdict.status);
+        if earlier.is_some() {
+            self.warn(outcome, " more than once");
+        }
+        if earlier.is_none_or(|earlier| weight(verdict.status) > weight(earlier)) {
+            // A skip waits for the end, as a later point may still give a verdict.
+            if verdict.status != Status::Skipped {
+                self.news.push(News::Verdict(outcome, verdict.clone()));
+            }
+            self.outcomes.insert(outcome, Some(verdict));
+        }
+    }
+
+    fn warn(&mut self, description: &str, fault: &str) {
+        self.odd_points += 1;
+        if self.odd_points <= WARNING_LIMIT {
+            self.news.push(News::Warning(format!("reported {description:?}{fault}")));
+        }
+    }
+
+    fn bail_out(&mut self, reason: &str) {
+        self.bailed_out = true;
+        let reason = if reason.is_empty() { "it gave no reason" } else { reason };
+        self.news.push(News::Warning(format!("stopped before it had finished: {reason}")));
+    }
+
+    /// Ends the stream. An outcome that no point named is left without a verdict.
+    pub fn finish(mut self, exit: &Exit) -> Vec<News<'a>> {
+        for (outcome, verdict) in self.outcomes {
+            let skip = verdict.filter(|verdict| verdict.status == Status::Skipped);
+            self.news.extend(skip.map(|verdict| News::Verdict(outcome, verdict)));
+        }
+        if self.odd_points > WARNING_LIMIT {
+            let more = self.odd_points - WARNING_LIMIT;
+            self.news
+                .push(News::Warning(format!("reported {more} more unknown or repeated points")));
+        }
+        if !exit.success() && !self.bailed_out {
+            self.news
+                .push(News::Warning(format!("{exit}; the points that it printed still count")));
+        }
+        self.news
+    }
+}
+
+/// Of several points for one outcome, the weightiest decides.
+fn weight(status: Status) -> u8 {
+    match status {
+        Status::Skipped => 0,
+        Status::Passed => 1,
+        Status::Failed => 2,
+    }
+}

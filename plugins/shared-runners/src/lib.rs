@@ -1,0 +1,6 @@
+//! What the built-in runners share.
+
+pub mod container;
+mod tail;
+
+pub use tail::Tail;
