@@ -10,7 +10,7 @@ use shakedown_sdk::formatter::{Case, Evidence};
 
 /// Beyond this a browser grows slow. The most pressing cases are the ones listed.
 const LISTED: usize = 5000;
-/// How many failures start unfolded.
+/// How many failures are named beside the verdict, and start unfolded.
 const UNFOLDED: usize = 5;
 const OUTPUT_BYTES: usize = 128 << 10;
 const TEXT_ALLOWANCE: usize = 6 << 20;
@@ -63,6 +63,10 @@ impl<'a> Cases<'a> {
         }
     }
 
+    pub fn unfolded(&self) -> impl Iterator<Item = &Case> {
+        self.listed.iter().copied().take(UNFOLDED).filter(|case| Standing::of(case).is_failure())
+    }
+
     /// Made one at a time, so that the page is the only copy of their text.
     pub fn rows(&self) -> impl Iterator<Item = Row<'a>> {
         let mut texts = Allowance::new(TEXT_ALLOWANCE);
@@ -81,7 +85,7 @@ impl<'a> Cases<'a> {
                 name,
                 message: text::line(&case.message),
                 duration: case.duration_ms.map(text::duration),
-                unfolded: standing.is_failure() && index < UNFOLDED,
+                unfolded: index < self.unfolded().count(),
                 output,
                 attachments: attachments.collect(),
             }
