@@ -1,7 +1,11 @@
 //! Generated bindings. A plugin's component is the union of `common` and the world of its kind.
 #![allow(missing_docs, missing_debug_implementations, unsafe_code, clippy::all, clippy::pedantic)]
 
+#[cfg(target_family = "wasm")]
 pub(crate) use common::shakedown::plugin as host;
+
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use crate::testing::imports as host;
 
 pub mod common {
     wit_bindgen::generate!({
@@ -29,7 +33,7 @@ pub mod probe {
     wit_bindgen::generate!({
         path: "wit",
         inline: "package shakedown:sdk-probe; world probe { export shakedown:plugin/probe@1.0.0; }",
-        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        with: { "shakedown:plugin/types@1.0.0": super::common::shakedown::plugin::types },
         generate_all,
         pub_export_macro: true,
         export_macro_name: "__export_probe",
@@ -40,7 +44,7 @@ pub mod runner {
     wit_bindgen::generate!({
         path: "wit",
         inline: "package shakedown:sdk-runner; world runner { export shakedown:plugin/runner@1.0.0; }",
-        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        with: { "shakedown:plugin/types@1.0.0": super::common::shakedown::plugin::types },
         generate_all,
         pub_export_macro: true,
         export_macro_name: "__export_runner",
@@ -51,7 +55,7 @@ pub mod formatter {
     wit_bindgen::generate!({
         path: "wit",
         inline: "package shakedown:sdk-formatter; world formatter { export shakedown:plugin/formatter@1.0.0; }",
-        with: { "shakedown:plugin/types@1.0.0": super::host::types },
+        with: { "shakedown:plugin/types@1.0.0": super::common::shakedown::plugin::types },
         generate_all,
         pub_export_macro: true,
         export_macro_name: "__export_formatter",

@@ -12,8 +12,8 @@ use crate::bindings::runner::exports::shakedown::plugin::runner;
 use crate::formatter::{Evidence, File};
 use crate::runner::{Job, UnitKind};
 use crate::{
-    Capability, Error, ErrorKind, Formatter, Options, Probe, Problems, Readiness, Result, Runner,
-    options, parse_options,
+    Capability, Error, Formatter, Options, Probe, Problems, Readiness, Result, Runner, options,
+    parse_options,
 };
 
 /// Makes a type the component's plugin: `export!(probe: Tcp)`, `export!(runner: Tap)` or
@@ -88,19 +88,14 @@ fn configure<T: Options>(
     validate: fn(&T, &mut Problems),
     account: impl FnOnce(&T) -> (String, String, Value),
 ) -> Configured {
-    let lower = |problems: Problems| {
+    let lower = |problems: Problems| -> Vec<_> {
         problems
             .0
             .into_iter()
             .map(|(key, message)| plugin::OptionProblem { key, message })
             .collect()
     };
-    let options = parse_options(json).map_err(lower)?;
-    let mut problems = Problems::default();
-    validate(&options, &mut problems);
-    if !problems.is_empty() {
-        return Err(lower(problems));
-    }
+    let options = options::validated(json, validate).map_err(lower)?;
     let (label, identity, resolved) = account(&options);
     Ok(plugin::Configuration { label, identity, resolved: resolved.to_string() })
 }
@@ -121,16 +116,12 @@ impl<T: Probe, V: Versioned> plugin::Guest for AsProbe<T, V> {
 
 impl<T: Probe, V> probe::Guest for AsProbe<T, V> {
     fn attempt(options: String) -> probe::Readiness {
-        let failed =
-            |message, exit_code| probe::Readiness::Failed(probe::Failure { message, exit_code });
-        match configured::<T>(&options).and_then(|probe| probe.attempt()) {
-            Ok(Readiness::Ready) => probe::Readiness::Ready,
-            Ok(Readiness::NotYet(reason)) => probe::Readiness::NotYet(reason),
-            Ok(Readiness::Failed { message, exit_code }) => failed(message, exit_code),
-            Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Invalid) => {
-                failed(error.to_string(), None)
+        match Readiness::of_attempt(configured::<T>(&options).and_then(|probe| probe.attempt())) {
+            Readiness::Ready => probe::Readiness::Ready,
+            Readiness::NotYet(reason) => probe::Readiness::NotYet(reason),
+            Readiness::Failed { message, exit_code } => {
+                probe::Readiness::Failed(probe::Failure { message, exit_code })
             }
-            Err(error) => probe::Readiness::NotYet(error.to_string()),
         }
     }
 }

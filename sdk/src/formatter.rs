@@ -1,4 +1,29 @@
 //! Formatters: what turns a finished run into report files.
+//!
+//! ```
+//! use shakedown_sdk::formatter::{Evidence, File};
+//! use shakedown_sdk::{Formatter, Result};
+//!
+//! /// Writes the score on one line.
+//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! struct Score {}
+//!
+//! impl Formatter for Score {
+//!     const NAME: &str = "score";
+//!
+//!     fn format(&self, evidence: &Evidence) -> Result<Vec<File>> {
+//!         let tests = &evidence.run.tests;
+//!         Ok(vec![File::new("score.txt", format!("{}/{}", tests.passed, tests.selected))])
+//!     }
+//! }
+//!
+//! shakedown_sdk::export!(formatter: Score);
+//!
+//! let mut host = shakedown_sdk::testing::Host::default();
+//! let files = host.format::<Score>("{}", r#"{"tests": {"selected": 3, "passed": 2}}"#)?;
+//! assert_eq!(files, [File::new("score.txt", "2/3")]);
+//! # Ok::<(), shakedown_sdk::Error>(())
+//! ```
 
 mod run;
 

@@ -33,7 +33,14 @@
 //! }
 //!
 //! shakedown_sdk::export!(probe: Smtp);
+//!
+//! // In a unit test, with no WebAssembly and no server:
+//! let mut host = shakedown_sdk::testing::Host::default();
+//! host.peer("220 mail.example ESMTP\r\n");
+//! assert_eq!(host.attempt::<Smtp>(r#"{"service": "mail", "port": 25}"#), Readiness::Ready);
 //! ```
+//!
+//! The modules [`runner`] and [`formatter`] each begin with a whole plugin of their kind.
 
 #[doc(hidden)]
 pub mod bindings;
@@ -53,6 +60,8 @@ mod reader;
 pub mod report;
 pub mod runner;
 pub mod services;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 
 pub use error::{Error, ErrorKind, Result};
 pub use formatter::Formatter;

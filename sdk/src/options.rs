@@ -91,6 +91,16 @@ pub fn parse_options<T: Options>(json: &str) -> Result<T, Problems> {
     })
 }
 
+/// Reads options and applies the plugin's own rules to them.
+pub(crate) fn validated<T: Options>(
+    json: &str,
+    validate: fn(&T, &mut Problems),
+) -> Result<T, Problems> {
+    let (options, mut problems) = (parse_options(json)?, Problems::default());
+    validate(&options, &mut problems);
+    if problems.is_empty() { Ok(options) } else { Err(problems) }
+}
+
 /// Splits serde's message into the key that it names, if any, and words that follow a key.
 fn explain(message: &str) -> (String, String) {
     if let Some(field) = message.strip_prefix("missing field ") {

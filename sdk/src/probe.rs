@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Capability, Options, Problems, Result};
+use crate::{Capability, ErrorKind, Options, Problems, Result};
 
 /// A readiness probe. The host calls [`attempt`](Self::attempt) until it is ready, and owns the
 /// pauses and the deadline.
@@ -66,5 +66,12 @@ impl Readiness {
     /// Ready if `holds`, else not yet for the reason `otherwise`.
     pub fn when(holds: bool, otherwise: impl Into<String>) -> Self {
         if holds { Self::Ready } else { Self::not_yet(otherwise) }
+    }
+
+    pub(crate) fn of_attempt(attempt: Result<Self>) -> Self {
+        attempt.unwrap_or_else(|error| match error.kind() {
+            ErrorKind::Denied | ErrorKind::Invalid => Self::failed(error.to_string()),
+            _ => Self::not_yet(error.to_string()),
+        })
     }
 }

@@ -1,4 +1,38 @@
 //! Runners: what runs the tests.
+//!
+//! ```
+//! use shakedown_sdk::report::{self, Verdict};
+//! use shakedown_sdk::runner::{Job, UnitKind};
+//! use shakedown_sdk::{Capability, Result, Runner, files};
+//!
+//! /// Passes each file that is valid JSON.
+//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! struct ValidJson {}
+//!
+//! impl Runner for ValidJson {
+//!     const NAME: &str = "valid-json";
+//!     const CAPABILITIES: &[Capability] = &[Capability::Files];
+//!
+//!     fn run(&self, job: &Job) -> Result<()> {
+//!         for unit in &job.units {
+//!             let verdict = match serde_json::from_slice::<serde_json::Value>(&files::read(unit)?) {
+//!                 Ok(_) => Verdict::passed(),
+//!                 Err(error) => Verdict::failed(error.to_string()),
+//!             };
+//!             report::conclude(unit, verdict)?;
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! shakedown_sdk::export!(runner: ValidJson);
+//!
+//! let mut host = shakedown_sdk::testing::Host::default();
+//! host.file("a.json", "[1]");
+//! host.run::<ValidJson>("{}", &Job::new(UnitKind::File, ["a.json"]))?;
+//! assert_eq!(host.seen().verdicts["a.json"], Verdict::passed());
+//! # Ok::<(), shakedown_sdk::Error>(())
+//! ```
 
 use serde_json::Value;
 
