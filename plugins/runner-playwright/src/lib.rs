@@ -36,13 +36,11 @@ impl Runner for Playwright {
         Ok(assessment)
     }
 
-    fn prepare(&self, job: &Job) -> Result<()> {
-        container::require_group(Self::NAME, job)?;
+    fn prepare(&self, _job: &Job) -> Result<()> {
         containers::build_generated(self.image.files(&files::entries()?)?)
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        container::require_group(Self::NAME, job)?;
         if let Some(warning) = job.base_url.as_deref().and_then(https::warning) {
             log::warn(warning);
         }

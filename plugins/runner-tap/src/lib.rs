@@ -124,3 +124,20 @@ fn follow(
 }
 
 shakedown_sdk::export!(runner: Tap);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    #[test]
+    fn a_group_may_not_name_a_program_of_its_own() {
+        let job = Job::new(UnitKind::Outcome, ["a/x"]);
+        let mut host = Host::default();
+        host.file("run", "#!/bin/sh");
+        assert_eq!(host.check::<Tap>("{}", &job).unwrap().problems, []);
+        let problems = host.check::<Tap>(r#"{"executable": "bats"}"#, &job).unwrap().problems;
+        assert!(problems[0].1.contains("unknown key"));
+    }
+}

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use shakedown_sdk::containers::{Container, Launch, Progress};
 use shakedown_sdk::report::{self, Status, Verdict};
-use shakedown_sdk::runner::{Job, UnitKind};
-use shakedown_sdk::{Error, Result, log};
+use shakedown_sdk::runner::Job;
+use shakedown_sdk::{Result, log};
 
 const RESULTS_DIRECTORY: &str = "/outcome-results";
 const DONE_FILE: &str = "done";
@@ -15,17 +15,6 @@ const BASE_URL_VARIABLE: &str = "SEAL_BASE_URL";
 
 /// How often a running container is asked for new verdicts. Its end is noticed without this delay.
 const VERDICT_INTERVAL: Duration = Duration::from_millis(500);
-
-/// Refuses a `test` entry, which has no group to build an image from.
-pub fn require_group(runner: &str, job: &Job) -> Result<()> {
-    if job.kind == UnitKind::Outcome {
-        return Ok(());
-    }
-    Err(Error::invalid(format!(
-        "`{runner}` runs a group of an outcome tree, not a `test` entry: \
-         name it as a `runner_type` in seal-test-config.json"
-    )))
-}
 
 /// What a `0` means while the container is still at work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

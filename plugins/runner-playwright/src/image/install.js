@@ -19,7 +19,9 @@ const run = (program, ...args) => void execFileSync(program, args, { stdio: 'inh
 /** @type {(directory: string) => string | undefined} */
 function versionIn(directory) {
   const manifest = path.join(directory, 'package.json');
-  return fs.existsSync(manifest) ? JSON.parse(fs.readFileSync(manifest, 'utf8')).version : undefined;
+  return fs.existsSync(manifest)
+    ? JSON.parse(fs.readFileSync(manifest, 'utf8')).version
+    : undefined;
 }
 
 /** @type {() => void} */
@@ -38,7 +40,9 @@ function installFramework() {
   }
   const installed = versionIn(LOCAL);
   if (installed !== version) {
-    throw new Error(`playwright_version is ${version}, but .packages/ holds ${installed ?? 'none'}`);
+    throw new Error(
+      `playwright_version is ${version}, but .packages/ holds ${installed ?? 'none'}`,
+    );
   }
 }
 

@@ -50,7 +50,9 @@ function test(outcome, args, results) {
   process.stdout.write(fs.readFileSync(logFile));
 
   /** @type {import('./reporter.js').Summary} */
-  const summary = fs.existsSync(SUMMARY) ? JSON.parse(fs.readFileSync(SUMMARY, 'utf8')) : { passed: 0 };
+  const summary = fs.existsSync(SUMMARY)
+    ? JSON.parse(fs.readFileSync(SUMMARY, 'utf8'))
+    : { passed: 0 };
   if (status !== 0) return summary.error || `playwright test ended with ${signal ?? status}`;
   return summary.passed > 0 ? undefined : 'no test ran: every one was skipped or left out';
 }
