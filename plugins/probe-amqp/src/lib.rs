@@ -50,3 +50,22 @@ impl Probe for Amqp {
 }
 
 shakedown_sdk::export!(probe: Amqp);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    fn attempt(reply: &[u8]) -> Readiness {
+        Host::default().peer(reply).attempt::<Amqp>(r#"{"url": "amqp://broker"}"#)
+    }
+
+    #[test]
+    fn only_the_start_of_a_handshake_is_ready() {
+        assert_eq!(attempt(b"\x01\0\0\0\0\0\x06\0\x0a\0\x0a\0\x09\xce"), Readiness::Ready);
+        assert_eq!(attempt(b"AMQP\0\x01\0\0"), Readiness::Ready);
+        let close = b"\x01\0\0\0\0\0\x04\0\x0a\0\x32\xce";
+        assert_eq!(attempt(close), Readiness::not_yet("the broker turned the connection away"));
+    }
+}

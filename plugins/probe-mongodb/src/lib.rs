@@ -83,3 +83,41 @@ fn judge(reply: &Document) -> Readiness {
 }
 
 shakedown_sdk::export!(probe: MongoDb);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    /// The answer to a reply with these fields: `name` is true, and `name=x` a string.
+    fn attempt(fields: &str) -> Readiness {
+        let encode = |field: &str| match field.split_once('=') {
+            Some((name, letter)) => format!("\x02{name}\0\x02\0\0\0{letter}\0"),
+            None => format!("\x08{field}\0\x01"),
+        };
+        let fields: String = fields.split(' ').map(encode).collect();
+        let sized =
+            |rest: &[u8]| [&u32::try_from(rest.len() + 4).unwrap().to_le_bytes(), rest].concat();
+        let document = sized(format!("{fields}\0").as_bytes());
+        let reply = sized(&[&[9; 4][..], &REQUEST_ID, &OP_MSG, &PREAMBLE, &document].concat());
+        Host::default().peer(reply).attempt::<MongoDb>(r#"{"url": "mongodb://db"}"#)
+    }
+
+    #[test]
+    fn ready_takes_a_primary_that_accepts_writes() {
+        assert_eq!(attempt("ismaster"), Readiness::Ready);
+        assert_eq!(attempt("setName=s secondary me=a primary=b"), Readiness::Ready);
+        for (fields, reason) in [
+            ("isreplicaset", "its replica set has not been initiated"),
+            ("setName=s secondary me=a", "the replica set s has no primary"),
+            (
+                "setName=s secondary me=a primary=a",
+                "it has been elected primary, but takes no writes yet",
+            ),
+            ("setName=s me=a primary=b", "it is still catching up with the replica set s"),
+        ] {
+            assert_eq!(attempt(fields), Readiness::not_yet(reason));
+        }
+    }
+}

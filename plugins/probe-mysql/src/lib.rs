@@ -107,3 +107,52 @@ fn receive(session: &mut Session, sequence: u8) -> Result<Vec<u8>> {
 }
 
 shakedown_sdk::export!(probe: MySql);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    const HELLO: &[u8] = b"\x0a8.4.0\0";
+    const DENIED: &[u8] = b"\xff\x15\x04#28000Access denied";
+    const FULL: &[u8] = b"\xff\x10\x04Too many connections";
+
+    /// The answer, and what was sent, when the server's turns are these packets.
+    fn attempt(packets: &[&[u8]]) -> (Readiness, Vec<u8>) {
+        let framed = packets.iter().zip([0, 2, 4]).map(|(payload, turn)| {
+            [&[payload.len().try_into().unwrap(), 0, 0, turn], *payload].concat()
+        });
+        let mut host = Host::default();
+        let readiness = host
+            .peer(framed.collect::<Vec<_>>().concat())
+            .attempt::<MySql>(r#"{"url": "mysql://root:secret@db"}"#);
+        (readiness, host.seen().sent.clone())
+    }
+
+    #[test]
+    fn the_handshake_is_finished_under_a_name_of_our_own() {
+        let (readiness, sent) = attempt(&[HELLO, b"\xfecaching_sha2_password\0", DENIED]);
+        assert_eq!(readiness, Readiness::Ready);
+        assert!(sent.ends_with(b"\0shakedown\0\0mysql_native_password\0\0\0\0\x03"));
+    }
+
+    #[test]
+    fn a_login_that_succeeds_is_ended_properly() {
+        let (readiness, sent) = attempt(&[HELLO, &[OK; 7]]);
+        assert_eq!(readiness, Readiness::Ready);
+        assert!(sent.ends_with(&[1, 0, 0, 0, QUIT]));
+    }
+
+    #[test]
+    fn too_many_connections_is_not_ready_before_or_after_the_greeting() {
+        let expected = Readiness::not_yet("Too many connections (error 1040)");
+        assert_eq!(attempt(&[FULL]).0, expected);
+        assert_eq!(attempt(&[HELLO, FULL]).0, expected);
+    }
+
+    #[test]
+    fn a_greeting_alone_is_not_ready() {
+        assert!(matches!(attempt(&[HELLO]).0, Readiness::NotYet(_)));
+    }
+}

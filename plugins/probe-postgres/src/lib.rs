@@ -96,3 +96,65 @@ fn field(fields: &[u8], tag: u8) -> String {
 }
 
 shakedown_sdk::export!(probe: Postgres);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    const ANYONE: &str = r#"{"host": "db", "port": 5432}"#;
+    const NAMED: &str = r#"{"url": "postgresql://app:secret@db/shop"}"#;
+    const ADMITTED: &[u8] = b"R\0\0\0\x08\0\0\0\0";
+
+    fn error(code: &str) -> Vec<u8> {
+        [&b"E\0\0\0\x12"[..], format!("C{code}\0Mwhy?\0\0").as_bytes()].concat()
+    }
+
+    fn attempt(options: &str, reply: impl AsRef<[u8]>) -> Readiness {
+        Host::default().peer(reply).attempt::<Postgres>(options)
+    }
+
+    #[test]
+    fn starting_up_and_too_many_clients_are_not_ready() {
+        for code in ["57P03", "53300"] {
+            assert_eq!(attempt(ANYONE, error(code)), Readiness::not_yet("why?"));
+            assert_eq!(
+                attempt(ANYONE, [ADMITTED, &error(code)].concat()),
+                Readiness::not_yet("why?")
+            );
+        }
+    }
+
+    #[test]
+    fn a_request_for_the_password_is_ready_and_gets_none() {
+        let mut host = Host::default();
+        assert_eq!(
+            host.peer(b"R\0\0\0\x08\0\0\0\x03").attempt::<Postgres>(NAMED),
+            Readiness::Ready
+        );
+        assert_eq!(host.seen().connections, ["db:5432"]);
+        assert_eq!(
+            &host.seen().sent[8..],
+            b"user\0app\0database\0shop\0application_name\0shakedown\0\0"
+        );
+    }
+
+    #[test]
+    fn a_missing_role_or_database_counts_only_if_the_user_named_it() {
+        for code in ["28000", "3D000"] {
+            let reply = [ADMITTED, &error(code)].concat();
+            assert_eq!(attempt(ANYONE, &reply), Readiness::Ready);
+            assert_eq!(attempt(NAMED, &reply), Readiness::not_yet("why?"));
+        }
+    }
+
+    #[test]
+    fn a_session_cut_anywhere_is_not_ready() {
+        let whole = [ADMITTED, b"S\0\0\0\x08a\0b\0Z\0\0\0\x05I"].concat();
+        assert_eq!(attempt(ANYONE, &whole), Readiness::Ready);
+        for end in 0..whole.len() {
+            assert!(matches!(attempt(ANYONE, &whole[..end]), Readiness::NotYet(_)), "cut at {end}");
+        }
+    }
+}

@@ -111,3 +111,44 @@ fn receive(session: &mut Session) -> Result<Reply> {
 }
 
 shakedown_sdk::export!(probe: Redis);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    const PLAIN: &str = r#"{"host": "cache", "port": 6379}"#;
+
+    #[test]
+    fn ready_takes_more_than_a_pong() {
+        for (reply, expected) in [
+            ("+PONG\r\n:0\r\n", Readiness::Ready),
+            ("+PONG\r\n-MOVED 1 other:6379\r\n", Readiness::Ready),
+            ("+PONG\r\n-CLUSTERDOWN no slot\r\n", Readiness::not_yet("CLUSTERDOWN no slot")),
+            ("-LOADING the dataset\r\n", Readiness::not_yet("LOADING the dataset")),
+            ("-ERR max number of clients\r\n", Readiness::not_yet("ERR max number of clients")),
+        ] {
+            assert_eq!(Host::default().peer(reply).attempt::<Redis>(PLAIN), expected);
+        }
+    }
+
+    #[test]
+    fn it_logs_in_to_see_whether_the_data_is_loaded() {
+        let mut host = Host::default();
+        let readiness = host
+            .peer("+OK\r\n-LOADING\r\n")
+            .attempt::<Redis>(r#"{"url": "redis://me:%C3%A9@cache"}"#);
+        assert_eq!(readiness, Readiness::not_yet("LOADING"));
+        assert!(
+            host.seen().sent.starts_with("*3\r\n$4\r\nAUTH\r\n$2\r\nme\r\n$2\r\né\r\n".as_bytes())
+        );
+    }
+
+    #[test]
+    fn without_the_password_it_warns() {
+        let mut host = Host::default();
+        assert_eq!(host.peer("-NOAUTH required\r\n").attempt::<Redis>(PLAIN), Readiness::Ready);
+        assert!(host.seen().messages[0].contains("give the probe its password"));
+    }
+}

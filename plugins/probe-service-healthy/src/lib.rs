@@ -45,3 +45,37 @@ impl Probe for Healthy {
 }
 
 shakedown_sdk::export!(probe: Healthy);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::services::Replica;
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    fn attempt(replicas: &[(&str, Option<&str>)]) -> Readiness {
+        let mut host = Host::default();
+        for (index, &(state, health)) in replicas.iter().enumerate() {
+            let mut replica = Replica::default();
+            (replica.name, replica.state) = (format!("it-{index}"), state.into());
+            replica.health = health.map(Into::into);
+            host.replica(replica, "");
+        }
+        host.attempt::<Healthy>(r#"{"service": "it"}"#)
+    }
+
+    #[test]
+    fn it_waits_only_while_health_may_come() {
+        let healthy = ("running", Some("healthy"));
+        assert_eq!(attempt(&[healthy, healthy]), Readiness::Ready);
+        for coming in
+            [("running", Some("starting")), ("created", None), ("restarting", Some("healthy"))]
+        {
+            assert!(matches!(attempt(&[coming, healthy]), Readiness::NotYet(_)), "{coming:?}");
+        }
+        for lost in [("running", Some("unhealthy")), ("running", None), ("exited", Some("healthy"))]
+        {
+            assert!(matches!(attempt(&[lost, healthy]), Readiness::Failed { .. }), "{lost:?}");
+        }
+    }
+}

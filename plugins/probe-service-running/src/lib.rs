@@ -43,3 +43,43 @@ impl Probe for Running {
 }
 
 shakedown_sdk::export!(probe: Running);
+
+#[cfg(test)]
+mod tests {
+    use shakedown_sdk::services::Replica;
+    use shakedown_sdk::testing::Host;
+
+    use super::*;
+
+    fn attempt(replicas: &[(&str, Option<&str>)]) -> Readiness {
+        let mut host = Host::default();
+        for (index, &(state, health)) in replicas.iter().enumerate() {
+            let mut replica = Replica::default();
+            (replica.name, replica.state) = (format!("it-{index}"), state.into());
+            replica.health = health.map(Into::into);
+            host.replica(replica, "");
+        }
+        host.attempt::<Running>(r#"{"service": "it"}"#)
+    }
+
+    #[test]
+    fn every_replica_counts_and_there_must_be_one() {
+        assert_eq!(attempt(&[("running", None), ("running", Some("starting"))]), Readiness::Ready);
+        assert_eq!(attempt(&[]), Readiness::not_yet("it has not been created yet"));
+        assert_eq!(
+            attempt(&[("restarting", None), ("running", None)]),
+            Readiness::not_yet("1 of 2 replicas are ready; it-0: its state is restarting")
+        );
+        assert!(matches!(attempt(&[("running", Some("unhealthy"))]), Readiness::NotYet(_)));
+    }
+
+    #[test]
+    fn a_replica_that_is_gone_outweighs_one_that_is_coming() {
+        for state in ["exited", "dead", "failed"] {
+            assert!(matches!(
+                attempt(&[("created", None), (state, None)]),
+                Readiness::Failed { .. }
+            ));
+        }
+    }
+}
