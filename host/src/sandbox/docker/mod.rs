@@ -1,5 +1,23 @@
-//! The docker sandbox.
+//! The Docker engine, and the runner containers that run on it.
 
-/// What another process needs to remove it.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Teardown {}
+mod build;
+mod container;
+mod endpoint;
+mod engine;
+mod handover;
+mod inputs;
+mod logs;
+mod model;
+mod removal;
+mod results;
+mod runners;
+mod transport;
+
+pub(crate) use build::build_image;
+pub(crate) use endpoint::Endpoint;
+pub(crate) use engine::{Engine, label_filter};
+pub(crate) use handover::hand_over;
+pub(crate) use model::{Inspection, Summary};
+pub(crate) use removal::{IN_FLIGHT, Teardown, all_of};
+pub(crate) use results::unpack_results;
+pub(crate) use runners::{Runners, standalone_containers};

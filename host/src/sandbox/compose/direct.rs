@@ -1,0 +1,166 @@
+//! The usual driver: Compose starts and stops, and the engine answers every question.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use futures_util::{StreamExt, stream};
+
+use super::mark::{self, Mark};
+use super::model::Model;
+use super::observer::Observer;
+use super::removal::Removal;
+use super::teardown::Way;
+use super::{Driver, Project, cli, fast_start, holder};
+use crate::sandbox::docker::{Endpoint, Engine, Summary};
+use crate::sandbox::{LogRange, LogStream, Replica};
+
+#[derive(Debug)]
+pub(super) struct Direct {
+    project: Project,
+    engine: Engine,
+    /// Empty for a project that was standing already.
+    model: Model,
+    observer: Arc<Observer>,
+    /// Whether a start was cut short, so that the engine may still be creating something.
+    is_starting: AtomicBool,
+}
+
+impl Direct {
+    pub(super) fn new(project: Project, engine: Engine) -> Self {
+        let observer = Observer::new(engine.clone(), &project.name, project.board.clone()).into();
+        Self { project, engine, model: Model::default(), observer, is_starting: false.into() }
+    }
+
+    pub(super) async fn for_starting(project: Project, endpoint: Endpoint) -> Result<Self> {
+        let children = &project.context.children;
+        let (model, engine) =
+            tokio::join!(Model::load(&project.cli, children), Engine::at(endpoint, children));
+        // With no Docker at all both fail, and Compose's failure is the one that says so.
+        Ok(Self { model: model?, ..Self::new(project, engine?) })
+    }
+
+    fn removal(&self) -> Removal {
+        let mut removal = Removal::new(&self.project, &self.engine);
+        removal.is_starting = self.is_starting.load(Ordering::Relaxed);
+        removal
+    }
+
+    async fn up(&self) -> Result<()> {
+        let Project { config, context, .. } = &self.project;
+        let marked = self.project.cli.with_file(Mark::write(context)?);
+        if !config.fast_start || self.model.needs_plain_up() {
+            return marked.run(&context.children, &cli::up(config, "-d")).await.map(drop);
+        }
+        marked.run(&context.children, &cli::up(config, "--no-start")).await?;
+        self.refresh().await?;
+        fast_start::start_in_order(&self.project, &marked, &self.engine, &self.model).await
+    }
+
+    /// Lets Compose stop the services in order, leaving time to remove them if it hangs.
+    async fn down(&self) -> Result<()> {
+        let Project { cli, context, .. } = &self.project;
+        if context.cleanup.grace() == Some(Duration::ZERO) && !self.model.needs_down() {
+            return Ok(());
+        }
+        let tail = self.project.down(context.cleanup.grace());
+        let limit = crate::plan::config::Timeouts::default().cleanup.duration() * 2 / 3;
+        let down = tokio::time::timeout(limit, cli.run(&context.children, &tail));
+        match context.hurry.run_until_cancelled(down).await {
+            Some(Ok(printed)) => printed.map(drop),
+            Some(Err(_)) => bail!(
+                "docker compose down failed: exitCode null signal SIGTERM timedOut true: it had not finished after {}ms, so the services were killed; set cleanup.graceMs if they ignore SIGTERM",
+                limit.as_millis()
+            ),
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Driver for Direct {
+    fn project(&self) -> &Project {
+        &self.project
+    }
+
+    async fn check(&self) -> Result<()> {
+        let Project { name, context, .. } = &self.project;
+        if context.job.is_some() {
+            self.model.check_can_be_copied(&context.ports)?;
+        }
+        let containers = mark::containers(&self.engine, name).await?;
+        match containers.iter().find_map(Mark::of) {
+            Some(Mark { kept: true, root, .. }) => bail!(
+                "the Compose project {name} is kept by `shakedown up` in {}; run `shakedown down` there, test against it with --no-create, or choose another name with --project-name",
+                root.display()
+            ),
+            Some(Mark { sandbox, root, .. }) => bail!(
+                "the Compose project {name} still has the containers of run {sandbox} in {}; if that run has died, remove them with `shakedown sweep` there, or with `docker compose -p {name} down`",
+                root.display()
+            ),
+            None => self
+                .project
+                .require_vacant(&containers.iter().map(Summary::name).collect::<Vec<_>>()),
+        }
+    }
+
+    async fn start(&self) -> Result<()> {
+        let Project { board, owed, .. } = &self.project;
+        self.is_starting.store(true, Ordering::Relaxed);
+        owed.note(Way::Engine(self.removal())).context("cannot write the journal")?;
+        board.declare(self.model.declared());
+        let (watching, started) = tokio::join!(self.watch(), self.up());
+        let refreshed = self.refresh().await;
+        if let Err(error) = started {
+            return Err(holder::explain(error, Some(&self.engine)).await);
+        }
+        self.is_starting.store(false, Ordering::Relaxed);
+        owed.note(Way::Engine(self.removal())).context("cannot write the journal")?;
+        watching.and(refreshed)
+    }
+
+    async fn watch(&self) -> Result<()> {
+        let (observer, watching) = (Arc::clone(&self.observer), self.project.watching.clone());
+        tokio::spawn(async move { watching.run_until_cancelled(observer.follow()).await });
+        self.refresh().await
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        self.observer.refresh().await
+    }
+
+    async fn logs(&self, replica: &Replica, range: LogRange) -> Result<LogStream> {
+        let rows = self.project.board.rows();
+        match rows.iter().find(|row| row.name == replica.name) {
+            Some(row) => self.engine.logs(&row.id, range).await,
+            None => Ok(stream::empty().boxed()),
+        }
+    }
+
+    async fn listing(&self) -> Result<String> {
+        let listed = mark::containers(&self.engine, &self.project.name).await?;
+        let mut rows = self.project.board.rows();
+        for row in &mut rows {
+            // Only a listing has the engine's own words, such as `Up 3 seconds`.
+            if let Some(container) = listed.iter().find(|container| container.id == row.id) {
+                row.status.clone_from(&container.status);
+            }
+        }
+        Ok(serde_json::to_string_pretty(&rows)? + "\n")
+    }
+
+    async fn stop(&self) -> Result<()> {
+        let mut removal = self.removal();
+        let is_ours = removal.take_stock(&self.engine).await.context(
+            "the Compose project could not be removed; run `shakedown sweep` once the engine is back",
+        )?;
+        // The earlier note stands if this one cannot be written.
+        let _ = self.project.owed.note(Way::Engine(removal.clone()));
+        let stopped = if is_ours { self.down().await } else { Ok(()) };
+        removal.remove(&self.engine, false).await?;
+        self.project.owed.settle();
+        stopped
+    }
+}

@@ -1,0 +1,187 @@
+//! The project as Compose reads it, with its files merged and its variables filled in.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::cli::Cli;
+use crate::system::children::Children;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Model {
+    pub(super) name: String,
+    pub(super) services: BTreeMap<String, Service>,
+    networks: BTreeMap<String, Resource>,
+    volumes: BTreeMap<String, Resource>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Service {
+    /// Also holds what `links`, `volumes_from` and `network_mode` imply.
+    pub(super) depends_on: BTreeMap<String, Dependency>,
+    container_name: Option<String>,
+    ports: Vec<Port>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Dependency {
+    pub(super) condition: Condition,
+    /// True when absent.
+    pub(super) required: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(super) enum Condition {
+    #[serde(rename = "service_started")]
+    Started,
+    #[serde(rename = "service_healthy")]
+    Healthy,
+    #[serde(rename = "service_completed_successfully")]
+    Completed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Port {
+    /// A number in older releases, and since then a text that may be a range.
+    published: Value,
+    target: u16,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    name: String,
+    external: Value,
+}
+
+impl Model {
+    pub(super) async fn load(cli: &Cli, children: &Children) -> Result<Self> {
+        let printed = cli.run(children, &["config", "--format", "json"]).await;
+        if printed.is_err() {
+            cli.check_installed(children).await?;
+        }
+        serde_json::from_str(&printed?).context("cannot read what `docker compose config` printed")
+    }
+
+    /// The services that get a container.
+    pub(super) fn declared(&self) -> impl Iterator<Item = String> {
+        let has_container = |service: &Service| {
+            let replicas =
+                service.rest.get("scale").or_else(|| service.rest.get("deploy")?.get("replicas"));
+            replicas.and_then(Value::as_u64) != Some(0) && !service.rest.contains_key("provider")
+        };
+        self.services
+            .iter()
+            .filter(move |(_, service)| has_container(service))
+            .map(|(name, _)| name.clone())
+    }
+
+    /// Whether creating the containers apart from starting them would lose something.
+    pub(super) fn needs_plain_up(&self) -> bool {
+        self.services.values().any(|service| {
+            service.has_any(&["provider", "models"])
+                || service.depends_on.values().any(|it| it.condition == Condition::Unknown)
+        })
+    }
+
+    /// Whether stopping takes more than the engine can do.
+    pub(super) fn needs_down(&self) -> bool {
+        self.services.values().any(|service| service.has_any(&["provider", "pre_stop"]))
+    }
+
+    /// Refuses what several copies of the project would fight over. `own_ports` differ in each.
+    pub(super) fn check_can_be_copied(&self, own_ports: &BTreeMap<String, u16>) -> Result<()> {
+        let mut clashes = Vec::new();
+        for (name, service) in &self.services {
+            if let Some(fixed) =
+                &service.container_name.as_ref().filter(|it| !it.contains(&self.name))
+            {
+                clashes.push(format!("{name} has the container_name {fixed}: remove that line"));
+            }
+            for Port { published, target } in &service.ports {
+                let port = published.as_str().map_or(published.to_string(), str::to_owned).parse();
+                if let Ok(port @ 1..) = port
+                    && !own_ports.values().any(|own| *own == port)
+                {
+                    clashes.push(format!(
+                        "{name} publishes the fixed port {port}: write \"{target}\" and use {{{{{name}:{target}}}}}, or add a name to \"ports\" and write \"${{NAME}}:{target}\""
+                    ));
+                }
+            }
+        }
+        for (kind, resources) in [("network", &self.networks), ("volume", &self.volumes)] {
+            let fixed = resources
+                .iter()
+                .filter(|(_, it)| it.external != true && !it.name.contains(&self.name));
+            clashes.extend(fixed.map(|(key, it)| {
+                format!("the {kind} {key} has the name {}: remove that line", it.name)
+            }));
+        }
+        ensure!(
+            clashes.is_empty(),
+            "the sandboxes of --jobs would clash, as {}",
+            clashes.join("; ")
+        );
+        Ok(())
+    }
+}
+
+impl Service {
+    /// Whether Compose does more to start it than ask the engine.
+    pub(super) fn needs_compose_to_start(&self) -> bool {
+        self.has_any(&["post_start", "pre_start", "secrets", "configs"])
+    }
+
+    fn has_any(&self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.rest.contains_key(*key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn clash(mut model: Value) -> Option<String> {
+        model["name"] = "shop-job1".into();
+        let model: Model = serde_json::from_value(model).unwrap();
+        let own_ports = [("WEB_PORT".to_owned(), 40_000)].into();
+        model.check_can_be_copied(&own_ports).err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn what_differs_between_copies_is_no_clash() {
+        let ports =
+            json!([{}, { "published": "0" }, { "published": "40000" }, { "published": "80-90" }]);
+        let volumes =
+            json!({ "a": { "name": "shop-job1_a" }, "b": { "name": "b", "external": true } });
+        assert_eq!(
+            clash(json!({ "services": { "web": { "ports": ports } }, "volumes": volumes })),
+            None
+        );
+    }
+
+    #[test]
+    fn every_clash_is_named_with_its_fix() {
+        let web =
+            json!({ "container_name": "web", "ports": [{ "published": 8080, "target": 80 }] });
+        let message =
+            clash(json!({ "services": { "web": web }, "volumes": { "a": { "name": "data" } } }))
+                .unwrap();
+        for part in
+            ["container_name web", "fixed port 8080", "{{web:80}}", "\"${NAME}:80\"", "volume a"]
+        {
+            assert!(message.contains(part), "{part} is not in: {message}");
+        }
+    }
+}

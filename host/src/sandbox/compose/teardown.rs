@@ -1,0 +1,64 @@
+//! The project's entry in the journal.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::delegated::Down;
+use super::removal::Removal;
+use crate::recovery::{Debt, Entry, Journal};
+use crate::system::children::Children;
+
+/// What another process needs to remove a project. This is stored data, and holds no secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Teardown(Way);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Way {
+    Engine(Removal),
+    Command(Down),
+}
+
+impl Teardown {
+    /// Removes what is left of the project, unless it has become somebody else's. It is an error if
+    /// the engine is away.
+    pub(crate) async fn carry_out(&self, children: &Children) -> Result<()> {
+        match &self.0 {
+            Way::Engine(removal) => removal.carry_out(children).await,
+            Way::Command(down) => down.carry_out(children).await,
+        }
+    }
+}
+
+/// One debt, which is noted again as more becomes known.
+#[derive(Debug, Clone)]
+pub(super) struct Owed {
+    journal: Journal,
+    entry: Arc<Mutex<Option<Entry>>>,
+}
+
+impl Owed {
+    pub(super) fn new(journal: Journal) -> Self {
+        Self { journal, entry: Arc::default() }
+    }
+
+    pub(super) fn note(&self, way: Way) -> io::Result<()> {
+        self.replace(Some(self.journal.owe(&Debt::Compose(Teardown(way)))?));
+        Ok(())
+    }
+
+    pub(super) fn settle(&self) {
+        self.replace(None);
+    }
+
+    fn replace(&self, entry: Option<Entry>) {
+        let mut current = self.entry.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(earlier) = std::mem::replace(&mut *current, entry) {
+            self.journal.settle(earlier);
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Removing things from the engine. Each removal is done once the thing is gone, whoever took it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bollard::models::NetworkDisconnectRequest;
+use bollard::query_parameters::{
+    ListNetworksOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
+};
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
+
+use super::endpoint::Endpoint;
+use super::engine::{Engine, found, label_filter, refusal};
+use super::model::Summary;
+use crate::system::children::Children;
+
+/// How long the engine may go on creating something for a client that has died.
+pub(crate) const IN_FLIGHT: Duration = Duration::from_secs(1);
+const CONFLICT: Option<u16> = Some(409);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const RETRIES: u32 = 200;
+
+/// What another process needs to remove a run's runner containers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Teardown {
+    pub(super) endpoint: Endpoint,
+    /// The labels that they all have, each as `key=value`.
+    pub(super) labels: Vec<String>,
+}
+
+impl Teardown {
+    pub(crate) async fn carry_out(&self, children: &Children) -> Result<()> {
+        let engine = Engine::at(self.endpoint.clone(), children).await?;
+        self.remove(&engine).await?;
+        sleep(IN_FLIGHT).await;
+        self.remove(&engine).await
+    }
+
+    pub(super) async fn remove(&self, engine: &Engine) -> Result<()> {
+        let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
+        engine.remove_containers(&engine.containers(&labels).await?).await
+    }
+}
+
+/// Runs every step at once and to its end, and gives the first failure.
+pub(crate) async fn all_of(
+    steps: impl IntoIterator<Item = impl Future<Output = Result<()>>>,
+) -> Result<()> {
+    join_all(steps).await.into_iter().collect()
+}
+
+impl Engine {
+    pub(crate) async fn remove_containers(&self, containers: &[Summary]) -> Result<()> {
+        let removals: Vec<_> =
+            containers.iter().map(|it| self.remove_container(it.name(), &it.id)).collect();
+        all_of(removals).await
+    }
+
+    /// Kills and removes a container, with its anonymous volumes.
+    pub(super) async fn remove_container(&self, name: &str, id: &str) -> Result<()> {
+        let options = RemoveContainerOptions { v: true, force: true, link: false };
+        let mut retries = 0..RETRIES;
+        loop {
+            match found(self.client().remove_container(id, Some(options.clone())).await) {
+                // Its removal is under way already.
+                Err(error) if refusal(&error) == CONFLICT && retries.next().is_some() => {
+                    sleep(RETRY_PAUSE).await;
+                }
+                other => {
+                    return other.map(drop).context(format!("cannot remove the container {name}"));
+                }
+            }
+        }
+    }
+
+    /// Removes the networks with this label, except any that somebody else's container is on.
+    pub(crate) async fn remove_networks(&self, label: &str) -> Result<()> {
+        let options = ListNetworksOptions { filters: Some(label_filter(&[label])) };
+        let networks = self.client().list_networks(Some(options)).await?;
+        let ids: Vec<_> = networks.into_iter().filter_map(|network| network.id).collect();
+        all_of(ids.into_iter().map(|id| self.remove_network(id))).await
+    }
+
+    async fn remove_network(&self, id: String) -> Result<()> {
+        let Some(network) = found(self.client().inspect_network(&id, None).await)? else {
+            return Ok(());
+        };
+        for (member, endpoint) in network.containers.unwrap_or_default() {
+            if self.inspect(&member).await?.is_some() {
+                return Ok(());
+            }
+            // A container that was removed as it started can leave its endpoint behind.
+            let container = endpoint.name.unwrap_or(member);
+            let request = NetworkDisconnectRequest { container, force: Some(true) };
+            found(self.client().disconnect_network(&id, request).await)?;
+        }
+        let removed = found(self.client().remove_network(&id).await).map(drop);
+        removed.context(format!("cannot remove the network {}", network.name.unwrap_or(id)))
+    }
+
+    /// The names of the volumes with this label.
+    pub(crate) async fn volumes(&self, label: &str) -> Result<Vec<String>> {
+        let options = ListVolumesOptions { filters: Some(label_filter(&[label])) };
+        let volumes = self.client().list_volumes(Some(options)).await?.volumes;
+        Ok(volumes.into_iter().flatten().map(|volume| volume.name).collect())
+    }
+
+    /// Removes these volumes, except any that somebody else's container uses.
+    pub(crate) async fn remove_volumes(&self, names: Vec<String>) -> Result<()> {
+        all_of(names.into_iter().map(|name| async move {
+            match found(self.client().remove_volume(&name, None::<RemoveVolumeOptions>).await) {
+                Err(error) if refusal(&error) == CONFLICT => Ok(()),
+                other => other.map(drop).context(format!("cannot remove the volume {name}")),
+            }
+        }))
+        .await
+    }
+}
