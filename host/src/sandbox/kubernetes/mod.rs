@@ -1,5 +1,247 @@
-//! The kubernetes sandbox.
+//! The Kubernetes sandbox: the user's manifests, in a namespace of the run's own.
 
-/// What another process needs to remove it.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Teardown {}
+mod api;
+mod cluster;
+mod forward;
+mod logs;
+mod manifests;
+mod namespace;
+mod objects;
+mod observer;
+mod runners;
+mod state;
+mod trouble;
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use async_trait::async_trait;
+use futures_util::{StreamExt, stream};
+use kube::ResourceExt;
+use serde_json::{Map, Value};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use self::api::Kind;
+use self::cluster::Cluster;
+use self::forward::Forwards;
+pub(crate) use self::manifests::check_manifests;
+use self::manifests::{Manifest, Resolved};
+use self::namespace::Namespace;
+pub(crate) use self::namespace::{Teardown, sweep_expired};
+use self::observer::Observer;
+use self::runners::Runners;
+use super::containers::Containers;
+use super::{Context, LogRange, LogStream, Replica, Sandbox, Services};
+use crate::plan::config::Kubernetes;
+use crate::recovery::{Debt, Entry};
+
+/// A namespace with the user's manifests in it.
+pub(crate) struct KubernetesSandbox {
+    config: Kubernetes,
+    context: Context,
+    cluster: Cluster,
+    services: watch::Sender<Services>,
+    runners: Arc<Runners>,
+    /// Set by `preflight`.
+    prepared: OnceLock<(Connection, Resolved)>,
+    /// Set once the namespace may exist.
+    debt: OnceLock<Entry>,
+    creation: TaskTracker,
+    /// Set by `start` or `attach`.
+    live: Arc<OnceLock<Live>>,
+}
+
+/// What is known before anything is created.
+#[derive(Clone)]
+struct Connection {
+    namespace: Namespace,
+    manifests: Arc<[Manifest]>,
+}
+
+/// A namespace that exists and is being watched.
+struct Live {
+    namespace: Namespace,
+    manifests: Arc<[Manifest]>,
+    observer: Observer,
+    forwards: Forwards,
+}
+
+impl KubernetesSandbox {
+    pub(crate) fn new(config: &Kubernetes, context: Context) -> Self {
+        let cluster = Cluster::of(config.context.as_deref().unwrap_or_default());
+        let live = Arc::default();
+        let runners = Runners::new(config, context.clone(), cluster.clone(), Arc::clone(&live));
+        Self {
+            config: config.clone(),
+            context,
+            cluster,
+            services: watch::Sender::default(),
+            runners: Arc::new(runners),
+            prepared: OnceLock::new(),
+            debt: OnceLock::new(),
+            creation: TaskTracker::new(),
+            live,
+        }
+    }
+
+    /// Runs runner images as pods in this namespace.
+    pub(crate) fn containers(&self) -> Arc<dyn Containers> {
+        self.runners.clone()
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let Context { root, children, id, .. } = &self.context;
+        let manifests = manifests::load(root, &self.config, children).await?.into();
+        Ok(Connection { namespace: Namespace::new(self.cluster.client().await?, id), manifests })
+    }
+
+    async fn observe(&self, Connection { namespace, manifests }: Connection) -> Result<()> {
+        let workloads = manifests.iter().filter_map(|it| Some((it.name.clone(), it.workload?)));
+        let (services, started) = (self.services.clone(), Instant::now());
+        let observer =
+            Observer::start(namespace.clone(), workloads.collect(), services.clone()).await?;
+        let forwards =
+            Forwards::new(namespace.clone(), observer.view(), services, started.elapsed());
+        self.live.get_or_init(|| Live { namespace, manifests, observer, forwards });
+        Ok(())
+    }
+
+    async fn create(&self, namespace: &Namespace) -> Result<()> {
+        let Context { id, journal, kept, longest_life, .. } = &self.context;
+        let teardown =
+            Teardown { cluster: self.cluster.clone(), sandbox: id.clone(), runners: None };
+        let entry = journal.owe(&Debt::Namespace(teardown))?;
+        self.debt.get_or_init(|| entry);
+        // In a task that `stop` waits for: a request that was dropped could land after the cleanup.
+        let (namespace, life) = (namespace.clone(), (!kept).then_some(*longest_life));
+        self.creation.spawn(async move { namespace.create(life).await }).await?
+    }
+
+    fn live(&self) -> Result<&Live> {
+        self.live.get().context("the namespace has not been started")
+    }
+}
+
+#[async_trait]
+impl Sandbox for KubernetesSandbox {
+    async fn preflight(&self) -> Result<()> {
+        let connection = self.connect().await?;
+        let (namespace, name) = (&connection.namespace, &self.cluster.context);
+        let denied = namespace.denied_verbs().await;
+        let denied = denied.with_context(|| format!("cannot reach the cluster of \"{name}\""))?;
+        ensure!(
+            denied.is_empty(),
+            "the user of \"{name}\" may not {} namespaces; docs/kubernetes.md has a role that works",
+            denied.join(" or ")
+        );
+        let resolved = Resolved::new(&namespace.client, &connection.manifests).await?;
+        self.prepared.get_or_init(|| (connection, resolved));
+        Ok(())
+    }
+
+    async fn start(&self) -> Result<()> {
+        let (connection, resolved) = self.prepared.get().context("preflight has not passed")?;
+        self.create(&connection.namespace).await?;
+        self.observe(connection.clone()).await?;
+        resolved.apply(&connection.namespace).await?;
+
+        let mut services = self.services.subscribe();
+        let settled = services.wait_for(|Services { declared, replicas, lost }| {
+            let ours = || replicas.iter().filter(|replica| declared.contains(&replica.service));
+            lost.is_some() || ours().any(|it| it.fault.is_some()) || ours().all(state::has_started)
+        });
+        let lost = settled.await?.lost.clone();
+        lost.map_or(Ok(()), |reason| bail!(reason))
+    }
+
+    async fn attach(&self) -> Result<()> {
+        let connection = self.connect().await?;
+        let found = connection.namespace.find().await?;
+        ensure!(
+            found.is_some_and(|object| object.metadata.deletion_timestamp.is_none()),
+            "the namespace {} is not standing in \"{}\"; run `shakedown down`, then `shakedown up`",
+            connection.namespace.name,
+            self.cluster.context
+        );
+        self.observe(connection).await
+    }
+
+    fn services(&self) -> watch::Receiver<Services> {
+        self.services.subscribe()
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        let Some(live) = self.live.get() else { return Ok(()) };
+        live.observer.refresh().await
+    }
+
+    async fn address(&self, service: &str, port: u16) -> Result<SocketAddr> {
+        let live = self.live()?;
+        live.forwards.address(&live.manifests, service, port)
+    }
+
+    fn relay_delay(&self, address: SocketAddr) -> Option<Duration> {
+        self.live.get()?.forwards.delay(address)
+    }
+
+    async fn logs(&self, replica: &Replica, range: LogRange) -> Result<LogStream> {
+        let live = self.live()?;
+        let pod = live.observer.view().borrow().snapshot.pods.get(&replica.name).cloned();
+        match pod {
+            Some(pod) => logs::read(&live.namespace, &pod, range).await,
+            None => Ok(stream::empty().boxed()),
+        }
+    }
+
+    async fn evidence(&self) -> Result<Vec<(String, String)>> {
+        let Some(Live { namespace, observer, .. }) = self.live.get() else { return Ok(Vec::new()) };
+        let (events, pods) = {
+            let view = observer.view();
+            let snapshot = &view.borrow().snapshot;
+            let pods: Vec<_> = snapshot.pods.values().cloned().collect();
+            (logs::events(snapshot.events.values()), pods)
+        };
+        let mut files = vec![
+            ("events.txt".to_owned(), events),
+            ("previous-logs.txt".to_owned(), logs::previous(namespace, &pods).await),
+        ];
+        // The rest is worth most when the cluster has gone away.
+        if let Ok(listed) = namespace.objects(Kind::Pod).list("").await {
+            // Only the status: a pod's spec may hold secrets.
+            let states = listed.iter().map(|pod| (pod.name_any(), pod.data["status"].clone()));
+            let states = Value::Object(states.collect::<Map<_, _>>());
+            files.push(("pods.json".to_owned(), format!("{states:#}\n")));
+        }
+        Ok(files)
+    }
+
+    fn environment(&self) -> Vec<(String, String)> {
+        vec![
+            ("SHAKEDOWN_KUBE_CONTEXT".to_owned(), self.cluster.context.clone()),
+            ("SHAKEDOWN_KUBE_NAMESPACE".to_owned(), namespace::name_of(&self.context.id)),
+        ]
+    }
+
+    async fn stop(&self) -> Result<()> {
+        let Context { cleanup, journal, hurry, .. } = &self.context;
+        let (Some(entry), Some((connection, _))) = (self.debt.get(), self.prepared.get()) else {
+            return Ok(());
+        };
+        self.live.get().inspect(|live| live.forwards.close());
+        self.creation.close();
+        self.creation.wait().await;
+        connection.namespace.delete(cleanup.grace()).await?;
+        // In a hurry the debt stays open, and the cluster finishes by itself.
+        if let Some(gone) =
+            hurry.run_until_cancelled(connection.namespace.gone(Duration::MAX)).await
+        {
+            gone?;
+            journal.settle(*entry);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! Telling what will not mend from what a healthy start passes through.
+//!
+//! Kubernetes retries everything for ever, and starts services in no order. So a failure counts
+//! only once it has been repeated, or has lasted, in a way that waiting does not explain.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::objects::{Cause, Phase, Pod, Snapshot, Termination};
+
+/// Longer than one round of a node autoscaler, or than an operator takes to make a secret.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// Provisioning a disk takes longer.
+const VOLUME_PATIENCE: Duration = Duration::from_mins(1);
+/// Crashes that make a loop, if the last came when all else was ready.
+const CRASHES_ALONE: usize = 3;
+/// Crashes that make a loop even while something that it may need is still starting.
+const CRASHES_AT_MOST: usize = 5;
+/// What registries say when trying again will not help.
+const FINAL_ANSWERS: [&str; 4] = ["not found", "manifest unknown", "denied", "unauthorized"];
+
+/// Something that is wrong at this moment.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Trouble {
+    /// Worded to follow the service's name.
+    pub(super) text: String,
+    /// How long it may last before it is a fault.
+    pub(super) patience: Duration,
+}
+
+impl Trouble {
+    fn fatal(text: String) -> Self {
+        Self { text, patience: Duration::ZERO }
+    }
+
+    /// What is wrong with `pod`. The failed pod of a workload is replaced, and so is no trouble.
+    pub(super) fn of_pod(pod: &Pod, snapshot: &Snapshot) -> Option<Self> {
+        match pod.status.phase {
+            Phase::Failed if pod.owner().is_none() => Some(Self::fatal(failure(pod))),
+            Phase::Failed | Phase::Succeeded => None,
+            Phase::Pending | Phase::Running => unscheduled(pod, snapshot)
+                .or_else(|| blocked(pod, snapshot))
+                .or_else(|| crashing(pod, snapshot))
+                .or_else(|| unmounted(pod, snapshot)),
+        }
+    }
+
+    /// What is wrong with the job `name`, of which `failed` are the failed pods, oldest first.
+    pub(super) fn of_job(name: &str, failed: &[&Pod], snapshot: &Snapshot) -> Option<Self> {
+        let last = failed.last();
+        if let Some(verdict) = snapshot.jobs.get(name)?.status.condition("Failed", true) {
+            let what = last.map_or_else(|| "failed".to_owned(), |pod| failure(pod));
+            return Some(Self::fatal(format!("{what}: {}", verdict.cause)));
+        }
+        let ending = failed_ending(last?)?;
+        is_loop(name, failed.len(), ending, snapshot)
+            .then(|| Self::fatal(format!("failed {} times, and last {ending}", failed.len())))
+    }
+
+    /// Why the workload `name` is short of pods, if the cluster has said so.
+    pub(super) fn of_missing_pod(name: &str, snapshot: &Snapshot) -> Option<Self> {
+        let refusal = snapshot.events.values().rfind(|event| {
+            event.cause.reason == "FailedCreate"
+                && event.involved_object.workload() == name
+                // A new namespace gets this account a moment after it is made.
+                && !event.cause.message.contains("serviceaccount \"default\" not found")
+        })?;
+        Some(Self { text: format!("cannot get a pod: {}", refusal.cause), patience: PATIENCE })
+    }
+}
+
+/// How the container that made `pod` fail ended.
+pub(super) fn failed_ending(pod: &Pod) -> Option<&Termination> {
+    pod.containers().filter_map(|container| container.ending()).find(|end| end.exit_code != 0)
+}
+
+fn failure(pod: &Pod) -> String {
+    match failed_ending(pod) {
+        Some(ending) if pod.status.cause.reason.is_empty() => ending.to_string(),
+        _ => format!("failed: {}", pod.status.cause),
+    }
+}
+
+fn unscheduled(pod: &Pod, snapshot: &Snapshot) -> Option<Trouble> {
+    let Cause { reason, message } = &pod.status.condition("PodScheduled", false)?.cause;
+    // The words of the cluster autoscaler and of Karpenter.
+    let node_is_coming = snapshot
+        .events_of(pod)
+        .any(|event| matches!(event.cause.reason.as_str(), "TriggeredScaleUp" | "Nominated"));
+    let patience = if message.contains("unbound") { VOLUME_PATIENCE } else { PATIENCE };
+    (reason == "Unschedulable" && !node_is_coming)
+        .then(|| Trouble { text: format!("cannot be scheduled: {message}"), patience })
+}
+
+/// A container that cannot be made.
+fn blocked(pod: &Pod, snapshot: &Snapshot) -> Option<Trouble> {
+    let mut waiting = pod.containers().filter_map(|container| container.state.waiting.as_ref());
+    waiting.find_map(|cause| match cause.reason.as_str() {
+        "InvalidImageName" | "ErrImageNeverPull" => {
+            Some(Trouble::fatal(format!("cannot get its image: {cause}")))
+        }
+        "ErrImagePull" | "ImagePullBackOff" => unpulled(pod, cause, snapshot),
+        "CreateContainerConfigError" | "CreateContainerError" => {
+            Some(Trouble { text: format!("cannot be started: {cause}"), patience: PATIENCE })
+        }
+        _ => None,
+    })
+}
+
+/// The state stays `ImagePullBackOff` all through a second pull that succeeds, so failures are
+/// counted, not timed.
+fn unpulled(pod: &Pod, state: &Cause, snapshot: &Snapshot) -> Option<Trouble> {
+    let failures: Vec<_> = snapshot
+        .events_of(pod)
+        .filter(|event| event.cause.message.starts_with("Failed to pull image"))
+        .filter(|event| !event.cause.message.contains("pull QPS exceeded"))
+        .collect();
+    let message = &failures.last().map_or(state, |event| &event.cause).message;
+    let count: usize = failures.iter().map(|event| event.count.unwrap_or(1)).sum();
+    let each_failed_twice = count > pod.spec.containers.len().max(1);
+    (each_failed_twice || FINAL_ANSWERS.iter().any(|answer| message.contains(answer)))
+        .then(|| Trouble::fatal(format!("cannot get its image: {}: {message}", state.reason)))
+}
+
+fn crashing(pod: &Pod, snapshot: &Snapshot) -> Option<Trouble> {
+    let is_job = pod.owner().is_some_and(|owner| owner.kind == "Job");
+    let initial = pod.status.init_container_statuses.len();
+    pod.containers().enumerate().find_map(|(index, container)| {
+        let ending = container.ending()?;
+        let has_completed = ending.exit_code == 0 && (is_job || index < initial);
+        let crashes = container.restart_count + 1;
+        (!has_completed && is_loop(pod.service(), crashes, ending, snapshot)).then(|| {
+            let name = &container.name;
+            let text = format!("container {name} {ending}, and has ended {crashes} times");
+            Trouble::fatal(format!("is in a crash loop: {text}"))
+        })
+    })
+}
+
+/// A service may crash until its database is up. That is no excuse for an attempt made after it.
+fn is_loop(service: &str, crashes: usize, last: &Termination, snapshot: &Snapshot) -> bool {
+    let mut others = snapshot.live_pods().filter(|pod| pod.service() != service);
+    let was_ready = |pod| ready_since(pod).is_some_and(|since| Some(since) <= last.started_at);
+    crashes >= CRASHES_AT_MOST || (crashes >= CRASHES_ALONE && others.all(was_ready))
+}
+
+/// Since when `pod` has been ready, or finished.
+fn ready_since(pod: &Pod) -> Option<Timestamp> {
+    match pod.status.phase {
+        Phase::Succeeded | Phase::Failed => {
+            let endings = pod.containers().filter_map(|container| container.ending());
+            endings.filter_map(|end| end.finished_at).max().or(pod.metadata.creation_timestamp)
+        }
+        Phase::Pending | Phase::Running => {
+            pod.status.condition("Ready", true)?.last_transition_time
+        }
+    }
+}
+
+/// A volume whose config map or secret does not exist. Only an event says so.
+fn unmounted(pod: &Pod, snapshot: &Snapshot) -> Option<Trouble> {
+    pod.status.condition("PodReadyToStartContainers", false)?;
+    let causes: Vec<_> = snapshot.events_of(pod).map(|event| &event.cause).collect();
+    let last = causes.last().filter(|cause| cause.reason == "FailedMount")?;
+    (last.message.contains("not found"))
+        .then(|| Trouble { text: format!("cannot be started: {last}"), patience: PATIENCE })
+}
