@@ -1,0 +1,76 @@
+"""Sandboxes that are stubborn, kept, or run side by side."""
+
+import time
+from statistics import median
+
+from ..project import Project, binary
+from .figures import Target, spread
+from .meter import Tripwire, metered
+from .stack import compose, shop
+
+# A container's first process ignores SIGTERM unless it has a handler, and `sleep` has none.
+STUBBORN = {"image": "${BUSYBOX_IMAGE}", "command": ["sleep", "1000"]}
+WAITING_FILES, WAIT_SECONDS = 16, 2.5
+
+
+def sandbox(services: dict[str, object], test: dict[str, object]) -> Project:
+    config = {"compose": {"files": ["compose.yaml"]}, "test": test, "cleanup": {"graceMs": 0}}
+    return Project({"compose.yaml": {"services": services}, "shakedown.json": config})
+
+
+def teardown(rounds: int) -> list[Target]:
+    chain: dict[str, object] = {
+        "a": STUBBORN,
+        "b": {**STUBBORN, "depends_on": ["a"]},
+        "c": {**STUBBORN, "depends_on": ["b"]},
+    }
+    ours = []
+    with sandbox(chain, Tripwire.entry()) as project:
+        compose(project, "up", "-d")
+        # Three fixed waits of 10 s, which need no second look.
+        plain = compose(project, "down").seconds
+        for _ in range(rounds):
+            test = Tripwire(project)
+            metered(project, [binary()])
+            ours.append(time.monotonic() - test.ended_at)
+            project.expect_nothing_left()
+    ratio = plain / median(ours)
+    return [
+        Target(
+            "Teardown of three chained services that ignore SIGTERM, `graceMs: 0`",
+            "15 times faster than `compose down`",
+            f"{ratio:.0f}: {spread(ours, 's')} against {plain:.1f} s",
+            ratio >= 15,
+        )
+    ]
+
+
+def kept(rounds: int) -> list[Target]:
+    waits = []
+    with shop() as project:
+        project.run("up").expect(0)
+        for _ in range(rounds):
+            test, began = Tripwire(project), time.monotonic()
+            metered(project, [binary()])
+            waits.append(test.started_at - began)
+        project.run("down").expect(0)
+        project.expect_nothing_left()
+    measure, target = "A run against a sandbox kept by `up`", "under 150 ms before the tests start"
+    return [Target(measure, target, spread(waits, "ms"), median(waits) < 0.150)]
+
+
+def jobs(_rounds: int) -> list[Target]:
+    """One round: nearly all of it is fixed waits."""
+    with sandbox({"a": STUBBORN}, {"executable": "sh", "files": ["tests/*"]}) as project:
+        for number in range(WAITING_FILES):
+            project.write(f"tests/{number}", f"sleep {WAIT_SECONDS}")
+        one, four = (metered(project, [binary(), "--jobs", it]).seconds for it in ("1", "4"))
+        project.expect_nothing_left()
+    return [
+        Target(
+            f"`--jobs 4` on {WAITING_FILES} tests that wait {WAIT_SECONDS} s, with a Compose sandbox",
+            "3 times faster than `--jobs 1`",
+            f"{one / four:.1f}: {four:.1f} s against {one:.1f} s",
+            one / four >= 3,
+        )
+    ]
