@@ -1,20 +1,21 @@
 //! The containers of the Docker engine, and those that it creates while we watch.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result};
-use bollard::models::{ContainerSummary, EventMessage};
-use bollard::query_parameters::{EventsOptions, ListContainersOptions};
+use bollard::models::EventMessage;
+use bollard::query_parameters::EventsOptions;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Instances;
+use crate::event::{Events, Level};
+use crate::sandbox::docker::{Endpoint, Engine};
 use crate::system::children::Children;
 
 #[derive(Debug)]
 pub(super) struct Docker {
-    client: bollard::Docker,
+    engine: Engine,
     since: String,
     /// The engine keeps only its last few hundred events, so they are followed as they come.
     followed: tokio::task::JoinHandle<Instances>,
@@ -22,23 +23,35 @@ pub(super) struct Docker {
 }
 
 impl Docker {
-    /// Starts to watch, and gives the containers that exist.
-    pub(super) async fn watch(_cwd: &Path, _children: &Children) -> Result<(Self, Instances)> {
-        let client = bollard::Docker::connect_with_defaults()?;
-        let (since, containers) = tokio::try_join!(engine_time(&client), list(&client))?;
+    /// If there is an engine: starts to watch it, and gives its containers.
+    pub(super) async fn watch(
+        children: &Children,
+        events: &Events,
+    ) -> Result<Option<(Self, Instances)>> {
+        let engine = match Engine::connect(children).await {
+            Ok(engine) => engine,
+            Err(why) => {
+                // The tests can reach an engine over SSH, which we cannot.
+                let unseen = Endpoint::find(children).is_ok_and(|endpoint| endpoint.needs_cli());
+                let level = if unseen { Level::Warning } else { Level::Debug };
+                events.message(level, format!("no Docker inventory: {why:#}"));
+                return Ok(None);
+            }
+        };
+        let (since, containers) = tokio::try_join!(engine_time(&engine), list(&engine))?;
         let stop = CancellationToken::new();
-        let live = creations(&client, &since, None).take_until(stop.clone().cancelled_owned());
+        let live = creations(&engine, &since, None).take_until(stop.clone().cancelled_owned());
         // Should the stream break, the replay at the end and the listing still hold.
         let followed = tokio::spawn(live.scan((), |(), it| std::future::ready(it.ok())).collect());
-        Ok((Self { client, since, followed, following: stop.drop_guard() }, containers))
+        Ok(Some((Self { engine, since, followed, following: stop.drop_guard() }, containers)))
     }
 
     /// The containers that exist, and those that have been created.
     pub(super) async fn finish(self) -> Result<(Instances, Instances)> {
-        let Self { client, since, followed, following } = self;
-        let (until, containers) = tokio::try_join!(engine_time(&client), list(&client))?;
+        let Self { engine, since, followed, following } = self;
+        let (until, containers) = tokio::try_join!(engine_time(&engine), list(&engine))?;
         // A replay has an end, so unlike the live stream it is known to be complete.
-        let mut created: Instances = creations(&client, &since, Some(until)).try_collect().await?;
+        let mut created: Instances = creations(&engine, &since, Some(until)).try_collect().await?;
         drop(following);
         created.extend(followed.await?);
         Ok((containers, created))
@@ -46,20 +59,23 @@ impl Docker {
 }
 
 /// The time by the engine's clock, which need not be ours, as its event filters take it.
-async fn engine_time(client: &bollard::Docker) -> Result<String> {
-    let time = client.info().await?.system_time.context("the engine does not give its time")?;
+async fn engine_time(engine: &Engine) -> Result<String> {
+    let time =
+        engine.client().info().await?.system_time.context("the engine does not give its time")?;
     let time: jiff::Timestamp = time.parse()?;
     Ok(format!("{}.{:09}", time.as_second(), time.subsec_nanosecond()))
 }
 
-async fn list(client: &bollard::Docker) -> Result<Instances> {
-    let options = ListContainersOptions { all: true, ..Default::default() };
-    let entry = |ContainerSummary { id, names, .. }| Some(instance(id?, names?.first()?));
-    Ok(client.list_containers(Some(options)).await?.into_iter().filter_map(entry).collect())
+async fn list(engine: &Engine) -> Result<Instances> {
+    let containers = engine.containers(&[]).await?;
+    Ok(containers
+        .iter()
+        .map(|container| instance(container.id.clone(), container.name()))
+        .collect())
 }
 
 fn creations(
-    client: &bollard::Docker,
+    engine: &Engine,
     since: &str,
     until: Option<String>,
 ) -> impl Stream<Item = Result<(String, String), bollard::errors::Error>> + use<> {
@@ -70,9 +86,12 @@ fn creations(
         let actor = event.actor?;
         Some(instance(actor.id?, actor.attributes?.get("name")?))
     };
-    client.events(Some(options)).try_filter_map(move |event| std::future::ready(Ok(entry(event))))
+    engine
+        .client()
+        .events(Some(options))
+        .try_filter_map(move |event| std::future::ready(Ok(entry(event))))
 }
 
 fn instance(id: String, name: &str) -> (String, String) {
-    (id, format!("container {}", name.trim_start_matches('/')))
+    (id, format!("container {name}"))
 }

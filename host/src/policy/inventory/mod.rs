@@ -17,6 +17,7 @@ use crate::system::children::Children;
 
 /// How long the engines get to answer.
 const PATIENCE: Duration = Duration::from_secs(30);
+const NO_LISTING: &str = "cannot list Docker's containers";
 /// How many instances a message names.
 const NAMED: usize = 20;
 
@@ -42,12 +43,11 @@ pub(crate) struct Changes {
 
 impl Inventory {
     pub(crate) async fn take(cwd: &Path, children: &Children, events: &Events) -> Result<Self> {
-        let both = async { tokio::join!(Docker::watch(cwd, children), Incus::find(cwd, children)) };
+        let both =
+            async { tokio::join!(Docker::watch(children, events), Incus::find(cwd, children)) };
         let (docker, incus) = timeout(PATIENCE, both).await.with_context(no_answer)?;
-        let docker =
-            docker.inspect_err(|why| events.debug(format!("no Docker inventory: {why:#}")));
         let incus = incus.inspect_err(|why| events.warn(format!("no Incus inventory: {why:#}")));
-        let (docker, containers) = docker.ok().unzip();
+        let (docker, containers) = docker.context(NO_LISTING)?.unzip();
         let (incus, instances) = incus.ok().flatten().unzip();
         let before = [containers, instances].into_iter().flatten().flatten().collect();
         Ok(Self { before, docker, incus })
@@ -57,7 +57,7 @@ impl Inventory {
         let (mut after, mut created) = (Instances::new(), Instances::new());
         let list = async {
             if let Some(docker) = self.docker {
-                (after, created) = docker.finish().await.context("cannot list the containers")?;
+                (after, created) = docker.finish().await.context(NO_LISTING)?;
             }
             if let Some(incus) = self.incus {
                 after.extend(incus.list().await?);
