@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde::{Serialize, Serializer};
 
-use crate::evidence::redact::Redactor;
+use crate::evidence::redact::{RedactingStream, Redactor};
 use crate::evidence::result::{Case, Counts, Phase, ProbeRecord, RunResult};
 use crate::sandbox::Replica;
 use crate::system::children::Channel;
@@ -176,7 +176,12 @@ impl Events {
 
     /// A way to show one stream of test output.
     pub(crate) fn output(&self, channel: Channel) -> OutputStream {
-        OutputStream { events: self.clone(), channel, masking: self.redactor.stream() }
+        OutputStream {
+            events: self.clone(),
+            channel,
+            masking: self.redactor.stream(),
+            partial: Vec::new(),
+        }
     }
 }
 
@@ -185,12 +190,17 @@ impl Events {
 pub(crate) struct OutputStream {
     events: Events,
     channel: Channel,
-    masking: crate::evidence::redact::RedactingStream,
+    masking: RedactingStream,
+    /// The start of a character, which would be mangled if an event ended with it.
+    partial: Vec<u8>,
 }
 
 impl OutputStream {
     pub(crate) fn write(&mut self, piece: &[u8]) {
-        let bytes = self.masking.push(piece);
+        let mut bytes = std::mem::take(&mut self.partial);
+        bytes.extend(self.masking.push(piece));
+        let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        self.partial = bytes.split_off(bytes.len() - unfinished);
         self.emit(bytes);
     }
 
@@ -203,7 +213,7 @@ impl OutputStream {
 
 impl Drop for OutputStream {
     fn drop(&mut self) {
-        let rest = self.masking.finish();
+        let rest = [std::mem::take(&mut self.partial), self.masking.finish()].concat();
         self.emit(rest);
     }
 }

@@ -1,3 +1,134 @@
-//! The command line.
+//! The command line: arguments in, events out. Nothing else in the crate prints.
 
+mod check;
+mod completions;
 mod console;
+mod doctor;
+mod down;
+mod guard;
+mod init;
+mod outcomes;
+mod plugin;
+mod project;
+mod rehearse;
+mod run;
+mod schema;
+mod sweep;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use self::console::{Console, ConsoleArgs};
+use self::project::ProjectArgs;
+use crate::exit;
+use crate::plan::ConfigError;
+use crate::recovery::REAP_COMMAND;
+
+/// Starts a project's real services, waits until they are ready, runs its tests, keeps the
+/// evidence and leaves nothing behind.
+#[derive(Debug, Parser)]
+#[command(
+    name = "shakedown",
+    version,
+    args_override_self = true,
+    after_help = "\
+Examples:
+  shakedown init                    Draft shakedown.json from the Compose file
+  shakedown                         Start, wait, test, keep the evidence, clean up
+  shakedown tests/login.bats        Run one test file
+  shakedown up; shakedown; shakedown down
+                                    Keep the services up between runs"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+    #[command(flatten)]
+    project: ProjectArgs,
+    #[command(flatten)]
+    console: ConsoleArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Run(run::Args),
+    Up(run::UpArgs),
+    Down(down::Args),
+    Sweep(sweep::Args),
+    Check(check::Args),
+    Outcomes(outcomes::Args),
+    Plugin(plugin::Args),
+    Guard(guard::Args),
+    Rehearse(rehearse::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+    #[command(name = REAP_COMMAND, hide = true)]
+    Reap(sweep::ReapArgs),
+}
+
+/// What every command is given.
+#[derive(Debug)]
+struct Invocation {
+    console: Console,
+    project: ProjectArgs,
+    /// Whether stdout carries the event stream, and so nothing else.
+    json: bool,
+}
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // Package managers put a `--` in front of a script's arguments.
+    if arguments.get(1).is_some_and(|first| first == "--") {
+        arguments.remove(1);
+    }
+    let Cli { command, run, project, console } = Cli::parse_from(arguments);
+    let invocation =
+        Invocation { console: Console::new(&console), project, json: console.is_json() };
+
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime.context("cannot start").and_then(|runtime| {
+        let outcome = runtime.block_on(Box::pin(dispatch(command, run, &invocation)));
+        // A compilation that nobody waits for any more must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        invocation.console.error(format_args!("{error:#}"));
+        if error.is::<ConfigError>() { exit::USAGE } else { exit::FAILURE }
+    }))
+}
+
+/// Returns the exit code. A [`ConfigError`] exits 2, and any other error 1.
+async fn dispatch(
+    command: Option<Command>,
+    bare: run::Args,
+    invocation: &Invocation,
+) -> Result<u8> {
+    let Some(command) = command else { return run::run(bare, invocation).await };
+    if bare != run::Args::default() {
+        return Err(ConfigError::new("put the options of a command after its name").into());
+    }
+    match command {
+        Command::Run(args) => run::run(args, invocation).await,
+        Command::Up(args) => run::up(args, invocation).await,
+        Command::Down(args) => down::run(args, invocation).await,
+        Command::Sweep(args) => sweep::run(args, invocation).await,
+        Command::Check(args) => check::run(args, invocation).await,
+        Command::Outcomes(args) => outcomes::run(args, invocation).await,
+        Command::Plugin(args) => plugin::run(args, invocation).await,
+        Command::Guard(args) => guard::run(args, invocation),
+        Command::Rehearse(args) => rehearse::run(args, invocation).await,
+        Command::Init(args) => init::run(args, invocation).await,
+        Command::Doctor(args) => doctor::run(args, invocation).await,
+        Command::Schema(args) => schema::run(args, invocation).await,
+        Command::Completions(args) => completions::run(args, invocation),
+        Command::Reap(args) => sweep::reap(args).await,
+    }
+}

@@ -1,12 +1,20 @@
 //! Masking secrets in everything that is shown or written.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::io;
+use std::ops::{Bound, Range};
+use std::path::Path;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use walkdir::WalkDir;
+
+use crate::sandbox::LogStream;
+use crate::system::files::{Files, Root};
 
 pub(crate) const MASK: &str = "[REDACTED]";
 
@@ -20,11 +28,16 @@ const SECRET_WORDS: [&str; 8] =
 pub(crate) struct Secrets(BTreeSet<String>);
 
 impl Secrets {
+    /// Whether a name says that its value is secret.
+    pub(crate) fn is_marked(name: &str) -> bool {
+        let name = name.to_lowercase();
+        SECRET_WORDS.iter().any(|word| name.contains(word))
+    }
+
     /// Adds `value`, unless it is short and nothing in its `name` marks it as a secret.
     pub(crate) fn add(&mut self, name: &str, value: &str) {
-        let name = name.to_lowercase();
-        let marked = SECRET_WORDS.iter().any(|word| name.contains(word));
-        if value.trim().is_empty() || (!marked && value.chars().count() < SHORTEST_UNNAMED) {
+        let short = value.chars().count() < SHORTEST_UNNAMED;
+        if value.trim().is_empty() || (short && !Self::is_marked(name)) {
             return;
         }
         // Programs echo a value in other spellings: quoted, in a URL, or a line at a time.
@@ -41,14 +54,22 @@ impl Secrets {
     }
 
     pub(crate) fn redactor(&self) -> Result<Redactor, aho_corasick::BuildError> {
-        let matcher = (!self.0.is_empty()).then(|| AhoCorasick::new(&self.0)).transpose()?;
-        Ok(Redactor(matcher.map(Arc::new)))
+        if self.0.is_empty() {
+            return Ok(Redactor(None));
+        }
+        let sorted = self.0.iter().map(|secret| secret.clone().into_bytes()).collect();
+        Ok(Redactor(Some(Arc::new(Patterns { matcher: AhoCorasick::new(&self.0)?, sorted }))))
     }
 }
 
 /// Replaces each secret with `[REDACTED]`. Secrets that overlap become one mask.
 #[derive(Clone, Default)]
-pub(crate) struct Redactor(Option<Arc<AhoCorasick>>);
+pub(crate) struct Redactor(Option<Arc<Patterns>>);
+
+struct Patterns {
+    matcher: AhoCorasick,
+    sorted: BTreeSet<Vec<u8>>,
+}
 
 impl std::fmt::Debug for Redactor {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -77,7 +98,7 @@ impl Redactor {
 
     /// The length of the longest secret: how much a cut can split.
     pub(crate) fn longest(&self) -> usize {
-        self.0.as_ref().map_or(0, |matcher| matcher.max_pattern_len())
+        self.0.as_ref().map_or(0, |it| it.matcher.max_pattern_len())
     }
 
     /// For text that arrives in pieces.
@@ -85,11 +106,50 @@ impl Redactor {
         RedactingStream { redactor: self.clone(), held: Vec::new() }
     }
 
+    /// Masks a stream of pieces.
+    pub(crate) fn pieces(&self, pieces: LogStream) -> LogStream {
+        let mut masking = self.stream();
+        let with_end = pieces.map_ok(Some).chain(stream::iter([Ok(None)]));
+        let mask = move |piece: Option<Bytes>| match piece {
+            Some(piece) => masking.push(&piece).into(),
+            None => masking.finish().into(),
+        };
+        with_end.map_ok(mask).boxed()
+    }
+
+    /// Masks the text files below `directory`, which something else has written.
+    pub(crate) fn text_files(&self, root: &Root, directory: &Path) -> io::Result<()> {
+        if self.0.is_none() {
+            return Ok(());
+        }
+        let entries = WalkDir::new(root.path().join(directory)).into_iter().flatten();
+        for file in entries.filter(|entry| entry.file_type().is_file()) {
+            let Ok(text) = std::fs::read_to_string(file.path()) else { continue };
+            let masked = self.text(&text);
+            if masked != text {
+                root.write(file.path(), masked.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the end of `bytes` begins to look like the start of a secret. Holding back no more
+    /// than that keeps live output live.
+    fn first_undecided(&self, bytes: &[u8]) -> usize {
+        let starts_secret = |end: &[u8]| {
+            let longer = (Bound::Excluded(end), Bound::Unbounded);
+            let next = self.0.as_ref().and_then(|it| it.sorted.range::<[u8], _>(longer).next());
+            next.is_some_and(|secret| secret.starts_with(end))
+        };
+        let mut candidates = bytes.len().saturating_sub(self.longest())..bytes.len();
+        candidates.find(|at| starts_secret(&bytes[*at..])).unwrap_or(bytes.len())
+    }
+
     /// Where the secrets are, in order and with overlaps merged.
     fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut spans: Vec<Range<usize>> = Vec::new();
         // Matches come in the order of their ends, so only the last spans can overlap a new one.
-        for found in self.0.iter().flat_map(|matcher| matcher.find_overlapping_iter(bytes)) {
+        for found in self.0.iter().flat_map(|it| it.matcher.find_overlapping_iter(bytes)) {
             let mut span = found.range();
             while let Some(last) = spans.pop_if(|last| last.end > span.start) {
                 span.start = span.start.min(last.start);
@@ -122,7 +182,7 @@ impl RedactingStream {
     /// Takes the next piece, and returns all that can no longer turn out to be part of a secret.
     pub(crate) fn push(&mut self, piece: &[u8]) -> Vec<u8> {
         self.held.extend(piece);
-        let mut cut = self.held.len().saturating_sub(self.redactor.longest());
+        let mut cut = self.redactor.first_undecided(&self.held);
         let mut spans = self.redactor.spans(&self.held);
         while let Some(undecided) = spans.pop_if(|span| span.end > cut) {
             cut = cut.min(undecided.start);

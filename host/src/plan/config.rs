@@ -1,15 +1,20 @@
 //! The config, as types. Their doc comments are the help that editors show, through `schema`, and
 //! their ranges are enforced by checking a config against that schema.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::values::{Environment, Millis, Name, NonEmpty, PortName, ProjectName};
+use crate::plugin::Kind;
 use crate::system::path::RelativePath;
+use crate::system::process::Command;
 
 /// The options of one plugin entry, which the plugin checks.
 pub(crate) type Options = Map<String, Value>;
@@ -55,6 +60,34 @@ pub(crate) struct Config {
     pub(crate) plugins: IndexMap<String, PluginSettings>,
     /// Validate, and run nothing.
     pub(crate) dry_run: bool,
+}
+
+impl Config {
+    /// The JSON Schema of a config, with plugins' options left open.
+    pub(crate) fn schema() -> Value {
+        let settings = SchemaSettings::draft07().with(|it| it.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    /// Each entry that names a plugin: the plugin's id, and its options.
+    pub(crate) fn plugin_entries(&self) -> impl Iterator<Item = (String, Options)> {
+        let probes = self.readiness.iter().map(|it| (Kind::Probe.id(&it.kind), it.options.clone()));
+        let test = self.test.iter().map(|it| (Kind::Runner.id(it.runner()), it.options.clone()));
+        let formats = self.evidence.formats.iter().map(Format::parts);
+        probes.chain(test).chain(formats.map(|(name, options)| (Kind::Formatter.id(name), options)))
+    }
+
+    /// The plugins that it names. An outcome tree may name further runners.
+    pub(crate) fn plugin_ids(&self) -> BTreeSet<String> {
+        self.plugin_entries().map(|(id, _)| id).collect()
+    }
+
+    /// The programs that the host itself starts.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = Program> {
+        let resets = self.outcomes.iter().flat_map(|outcomes| outcomes.resets.clone());
+        let load_image = self.kubernetes.iter().filter_map(|it| it.load_image.clone());
+        self.processes.values().map(ProcessService::program).chain(resets).chain(load_image)
+    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -129,6 +162,16 @@ pub(crate) struct Program {
     /// The directory that it runs in, the project root by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cwd: Option<RelativePath>,
+}
+
+impl Program {
+    /// Its command, in a project at `root`.
+    pub(crate) fn command(&self, root: &Path) -> Command {
+        let cwd = self.cwd.as_ref().map_or(root.to_owned(), |cwd| root.join(cwd));
+        Command::new(self.executable.as_str(), cwd)
+            .args(self.args.iter().map(NonEmpty::as_str))
+            .envs(self.env.iter().map(|(name, value)| (name.as_str(), value)))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -206,6 +249,12 @@ pub(crate) struct TestEntry {
     pub(crate) base_url: Option<NonEmpty>,
     #[serde(flatten)]
     pub(crate) options: Options,
+}
+
+impl TestEntry {
+    pub(crate) fn runner(&self) -> &str {
+        self.kind.as_deref().unwrap_or("command")
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

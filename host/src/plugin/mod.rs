@@ -1,3 +1,123 @@
-//! The plugin host.
+//! The plugin host: finding, compiling and calling components, and all that they may reach.
 
+mod bindings;
+mod component;
 pub(crate) mod distribution;
+mod engine;
+mod entry;
+mod formatter;
+mod grants;
+mod imports;
+mod instance;
+mod probe;
+mod runner;
+mod scope;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Result, anyhow};
+use futures_util::future::try_join_all;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub(crate) use self::component::{Kind, Plugin};
+use self::distribution::Catalog;
+use self::engine::Runtime;
+pub(crate) use self::entry::Entry;
+pub(crate) use self::formatter::{Material, OutputFile};
+pub(crate) use self::grants::{Capability, check_grant};
+pub(crate) use self::probe::{Prober, Readiness};
+pub(crate) use self::runner::{Assessment, Finding, Report, Selection, Status, UnitKind, Verdict};
+pub(crate) use self::scope::{Group, Job, Passthrough, Reach, Results, Scope};
+use crate::plan::config::{Config, PluginSettings};
+use crate::plan::{ConfigError, parse_config};
+use crate::system::{Locked, text};
+
+/// The plugins that a project can use. Each is compiled when it is first asked for.
+#[derive(Clone)]
+pub struct Plugins(Arc<Shared>);
+
+struct Shared {
+    catalog: Catalog,
+    settings: IndexMap<String, PluginSettings>,
+    runtime: OnceLock<Result<Arc<Runtime>, String>>,
+    loaded: Mutex<BTreeMap<String, Arc<Plugin>>>,
+}
+
+impl std::fmt::Debug for Plugins {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Plugins").field(&self.0.loaded.locked().keys()).finish()
+    }
+}
+
+impl Plugins {
+    /// Compiles the plugins that `config` names: from `.shakedown/plugins/` below `root`, from its
+    /// lock, or from among the built-ins.
+    pub async fn load(root: &Path, config: &Value) -> Result<Self, ConfigError> {
+        let config = parse_config(config)?;
+        let plugins = Self::new(Catalog::open(root, None, false)?, config.plugins.clone());
+        plugins.load_for(&config).await?;
+        Ok(plugins)
+    }
+
+    pub(crate) fn new(catalog: Catalog, settings: IndexMap<String, PluginSettings>) -> Self {
+        let (runtime, loaded) = Default::default();
+        Self(Arc::new(Shared { catalog, settings, runtime, loaded }))
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+
+    /// Compiles, in parallel, those of the plugins named by `config` that exist.
+    pub(crate) async fn load_for(&self, config: &Config) -> Result<()> {
+        try_join_all(config.plugin_ids().iter().map(|id| self.get(id))).await.map(drop)
+    }
+
+    /// The plugin of this id, compiled if need be. `None` when there is no such plugin.
+    pub(crate) async fn get(&self, id: &str) -> Result<Option<Arc<Plugin>>> {
+        if let Some(plugin) = self.loaded(id) {
+            return Ok(Some(plugin));
+        }
+        let settings = self.0.settings.get(id).cloned().unwrap_or_default();
+        let Some(source) = self.0.catalog.read(id, settings.replace).await? else {
+            return Ok(None);
+        };
+        let plugin = Arc::new(self.compile(id, source, &settings).await?);
+        self.0.loaded.locked().insert(id.to_owned(), Arc::clone(&plugin));
+        Ok(Some(plugin))
+    }
+
+    /// Compiles a plugin that need not be in the catalog.
+    pub(crate) async fn compile(
+        &self,
+        id: &str,
+        source: distribution::Source,
+        settings: &PluginSettings,
+    ) -> Result<Plugin> {
+        let start = || Runtime::new().map(Arc::new).map_err(|error| format!("{error:#}"));
+        let runtime = self.0.runtime.get_or_init(start).clone();
+        let runtime =
+            runtime.map_err(|cause| anyhow!("cannot start the plugin engine: {cause}"))?;
+        Plugin::compile(runtime, id, source, settings).await
+    }
+
+    pub(crate) fn loaded(&self, id: &str) -> Option<Arc<Plugin>> {
+        self.0.loaded.locked().get(id).cloned()
+    }
+
+    /// Every plugin compiled so far, by id.
+    pub(crate) fn in_use(&self) -> Vec<Arc<Plugin>> {
+        self.0.loaded.locked().values().cloned().collect()
+    }
+
+    /// Says that there is no `kind` called `name`, and what there is, in words that follow a key.
+    pub(crate) fn unknown(&self, kind: Kind, name: &str) -> String {
+        let (ids, prefix) = (self.0.catalog.ids(), kind.id(""));
+        let names: Vec<_> = ids.iter().filter_map(|id| id.strip_prefix(&prefix)).collect();
+        let nearest = text::suggestion(name, names.iter().copied());
+        format!("names an unknown {kind} type {name:?} (installed: {}){nearest}", names.join(", "))
+    }
+}

@@ -1,8 +1,12 @@
 //! What a run may have created, in enough detail for another process to remove it.
 
+use std::fmt;
+
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::{compose, docker, kubernetes};
+use crate::system::files::{Files, remove_around};
 use crate::system::path::RelativePath;
 use crate::system::process_table::Identity;
 
@@ -19,5 +23,41 @@ pub(crate) enum Debt {
     /// A Kubernetes namespace.
     Namespace(kubernetes::Teardown),
     /// `cleanup.paths`.
-    Paths(Vec<RelativePath>),
+    Paths(Paths),
+}
+
+impl fmt::Display for Debt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ProcessGroup(leader) => write!(f, "process group {}", leader.pid),
+            Self::Containers(_) => f.write_str("runner containers"),
+            Self::Compose(_) => f.write_str("a Compose project"),
+            Self::Namespace(teardown) => teardown.fmt(f),
+            Self::Paths(_) => f.write_str("cleanup.paths"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Paths {
+    pub(crate) paths: Vec<RelativePath>,
+    /// The evidence directory, which stays even if one of `paths` holds it.
+    pub(crate) evidence: RelativePath,
+}
+
+impl Paths {
+    /// Removes each path, but none that overlaps one `in_use` by another run: that run will.
+    pub(crate) fn remove(&self, files: &dyn Files, in_use: &[RelativePath]) -> Result<()> {
+        let shared = |path: &RelativePath| {
+            in_use.iter().any(|other| other.starts_with(path) || path.starts_with(other))
+        };
+        let failures = self.paths.iter().filter(|path| !shared(path)).filter_map(|path| {
+            let error = remove_around(files, path, &self.evidence).err()?;
+            Some(format!("cannot remove {path}: {error}"))
+        });
+        match failures.collect::<Vec<_>>() {
+            failures if failures.is_empty() => Ok(()),
+            failures => bail!(failures.join("; ")),
+        }
+    }
 }

@@ -1,28 +1,156 @@
-//! The journal: what a run is about to create, written down first.
+//! The journal of the run in this process: what it is about to create, written down first.
 
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use super::Debt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
-/// A run's journal.
-#[derive(Debug, Clone)]
-pub(crate) struct Journal;
+use super::{Debt, create_state_directory, run_directory, runs_directory};
+use crate::system::Locked;
+use crate::system::files::{Files, Root};
+
+pub(super) const FILE_NAME: &str = "journal.jsonl";
+pub(super) const FORMAT_VERSION: u32 = 1;
+
+/// One line of a journal. This is stored data.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum Record {
+    Begun { format_version: u32, pid: u32, grace_ms: Option<u64> },
+    Owed(Entry, Debt),
+    Settled(Entry),
+    Kept(Standing),
+}
 
 /// Names one debt in a journal.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Entry;
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Entry(u64);
+
+/// What later runs need to use a sandbox that `up` has kept.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    pub(crate) ports: BTreeMap<String, u16>,
+    /// A digest of the config's sections that describe the sandbox. A checkout may have several
+    /// configs, and a run must not take another's sandbox for its own.
+    pub(crate) sandbox: String,
+}
+
+impl Standing {
+    /// The value of [`Standing::sandbox`] for a config.
+    pub(crate) fn digest(config: &Value) -> String {
+        let (compose, kubernetes) = (&config["compose"], &config["kubernetes"]);
+        let processes: BTreeSet<_> =
+            config["processes"].as_object().into_iter().flat_map(Map::keys).collect();
+        let identity = json!([
+            compose["files"],
+            compose["projectName"],
+            kubernetes["manifests"],
+            kubernetes["context"],
+            processes
+        ]);
+        hex::encode(Sha256::digest(identity.to_string()))
+    }
+}
+
+/// A run's journal, locked for as long as this process holds it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Journal(Option<Arc<Open>>);
+
+#[derive(Debug)]
+struct Open {
+    directory: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    file: File,
+    issued: u64,
+    unsettled: BTreeSet<Entry>,
+}
 
 impl Journal {
     /// A journal that keeps nothing.
     pub(crate) fn none() -> Self {
-        Self
+        Self(None)
+    }
+
+    pub(crate) fn begin(root: &Root, run_id: &str, grace_ms: Option<u64>) -> io::Result<Self> {
+        create_state_directory(root)?;
+        root.create_dir(&runs_directory())?;
+        let directory = root.path().join(run_directory(run_id));
+        // Services' raw logs go here, secrets and all.
+        DirBuilder::new().mode(0o700).create(&directory)?;
+        // It gets its name once it is locked, so that `sweep` never takes it for a dead run's.
+        let begin = || {
+            let draft = tempfile::Builder::new().append(true).tempfile_in(&directory)?;
+            draft.as_file().lock()?;
+            let pid = std::process::id();
+            append(
+                draft.as_file(),
+                &Record::Begun { format_version: FORMAT_VERSION, pid, grace_ms },
+            )?;
+            io::Result::Ok(draft.persist(directory.join(FILE_NAME))?)
+        };
+        let file = begin().inspect_err(|_| drop(root.remove(&run_directory(run_id))))?;
+        let state = Mutex::new(State { file, issued: 0, unsettled: BTreeSet::new() });
+        Ok(Self(Some(Arc::new(Open { directory, state }))))
+    }
+
+    /// The run's own directory, which goes when the journal is closed.
+    pub(crate) fn directory(&self) -> Option<&Path> {
+        self.0.as_ref().map(|open| open.directory.as_path())
     }
 
     /// Notes something to remove. Call it before creating that thing.
-    pub(crate) fn owe(&self, _debt: &Debt) -> io::Result<Entry> {
-        Ok(Entry)
+    pub(crate) fn owe(&self, debt: &Debt) -> io::Result<Entry> {
+        let Some(open) = &self.0 else { return Ok(Entry(0)) };
+        let mut state = open.state.locked();
+        state.issued += 1;
+        let entry = Entry(state.issued);
+        append(&state.file, &Record::Owed(entry, debt.clone()))?;
+        state.unsettled.insert(entry);
+        Ok(entry)
     }
 
     /// Notes that it has been removed.
-    pub(crate) fn settle(&self, _entry: Entry) {}
+    pub(crate) fn settle(&self, entry: Entry) {
+        let Some(open) = &self.0 else { return };
+        let mut state = open.state.locked();
+        state.unsettled.remove(&entry);
+        // Removing a thing twice does no harm, so a full disk need not fail cleanup.
+        let _ = append(&state.file, &Record::Settled(entry));
+    }
+
+    /// Leaves the open debts to `down`.
+    pub(crate) fn keep(&self, standing: Standing) -> io::Result<()> {
+        let Some(open) = &self.0 else { return Ok(()) };
+        let state = open.state.locked();
+        append(&state.file, &Record::Kept(standing))?;
+        state.file.unlock()
+    }
+
+    /// Removes the run's directory if nothing is owed, and says whether it did. Otherwise the
+    /// journal is now there for others to settle.
+    pub(crate) fn close(&self) -> bool {
+        let Some(open) = &self.0 else { return true };
+        let state = open.state.locked();
+        let closed = state.unsettled.is_empty() && std::fs::remove_dir_all(&open.directory).is_ok();
+        let _ = state.file.unlock();
+        closed
+    }
+}
+
+/// Each record starts a line, so one that a full disk cut short spoils no later one. The page cache
+/// outlives a killed process, so nothing is synced.
+pub(super) fn append(mut file: &File, record: &Record) -> io::Result<()> {
+    let written = file.write_all(format!("\n{}", serde_json::to_string(record)?).as_bytes());
+    written
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot write the journal: {error}")))
 }

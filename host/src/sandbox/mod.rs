@@ -4,7 +4,9 @@ pub(crate) mod compose;
 pub(crate) mod containers;
 pub(crate) mod docker;
 pub(crate) mod kubernetes;
+pub(crate) mod processes;
 mod services;
+mod set;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -19,13 +21,14 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::services::{Replica, Services};
+pub(crate) use self::set::{Sandboxes, Watcher};
 use crate::event::Events;
 use crate::plan::config::Cleanup;
 use crate::recovery::Journal;
 use crate::system::children::Children;
 use crate::system::files::Root;
 
-/// The label that everything created for a sandbox carries, with the sandbox's id as its value.
+/// The label of runner containers and namespaces, with the sandbox's id as its value.
 pub(crate) const RUN_LABEL: &str = "dev.shakedown.run";
 
 /// A log, in pieces of any size.
@@ -117,6 +120,8 @@ pub(crate) struct Context {
     /// The values of the names in `ports`. [`Context::children`] exports them already.
     pub(crate) ports: BTreeMap<String, u16>,
     pub(crate) cleanup: Cleanup,
+    /// `timeouts.cleanupMs`.
+    pub(crate) cleanup_limit: Duration,
     /// How long the run can last at most, by its own time limits.
     pub(crate) longest_life: Duration,
     /// Where to note each thing before creating it, so that it is removed if this process dies.

@@ -45,6 +45,8 @@ pub(crate) struct Children {
     hurry: CancellationToken,
     env: Vec<(String, String)>,
     tasks: TaskTracker,
+    /// The tasks of this set and of every set scoped from the same origin.
+    family: TaskTracker,
 }
 
 impl std::fmt::Debug for Children {
@@ -60,7 +62,8 @@ impl Children {
         journal: Journal,
         hurry: CancellationToken,
     ) -> Self {
-        Self { processes, journal, hurry, env: Vec::new(), tasks: TaskTracker::new() }
+        let (env, tasks, family) = Default::default();
+        Self { processes, journal, hurry, env, tasks, family }
     }
 
     /// For short commands outside a run, where there is no journal.
@@ -78,6 +81,11 @@ impl Children {
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
         let ours = self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
         ours.or_else(|| std::env::var(name).ok())
+    }
+
+    /// A directory for files that children read. It goes with the run, however that ends.
+    pub(crate) fn scratch_directory(&self) -> io::Result<tempfile::TempDir> {
+        self.journal.directory().map_or_else(tempfile::tempdir, tempfile::tempdir_in)
     }
 
     pub(crate) fn spawn(&self, command: Command) -> io::Result<Child> {
@@ -101,9 +109,11 @@ impl Children {
         let supervisor =
             Supervisor { process, grace, stop: stop.clone(), hurry: self.hurry.clone() };
         let (journal, abandoned) = (self.journal.clone(), abandon.clone());
-        self.tasks.spawn(async move {
+        let tracked = (self.tasks.token(), self.family.token());
+        tokio::spawn(async move {
             if let Some(exit) = abandoned.run_until_cancelled(supervisor.run(&sender)).await {
                 entry.inspect(|entry| journal.settle(*entry));
+                drop(tracked);
                 let _ = sender.send(exit.map(Activity::Exited)).await;
             }
         });
@@ -132,6 +142,12 @@ impl Children {
     pub(crate) async fn settled(&self) {
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// Like [`Self::settled`], for every set that is related to this one by [`Self::scope`].
+    pub(crate) async fn all_settled(&self) {
+        self.family.close();
+        self.family.wait().await;
     }
 }
 

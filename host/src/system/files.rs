@@ -1,5 +1,6 @@
 //! Changes to the project's files, none of which can reach outside its root.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,9 @@ use cap_std::fs::{Dir, OpenOptions, Permissions};
 pub trait Files: Send + Sync {
     /// Whether `path` is a regular file. A missing one is an error.
     fn is_file(&self, path: &Path) -> io::Result<bool>;
+
+    /// The names in a directory.
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>>;
 
     /// Makes a directory, and its parents.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
@@ -120,6 +124,10 @@ impl Files for Root {
         Ok(self.dir.metadata(self.resolve(path)?)?.is_file())
     }
 
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        self.dir.read_dir(self.resolve(path)?)?.map(|entry| Ok(entry?.file_name())).collect()
+    }
+
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         self.dir.create_dir_all(self.resolve(path)?)
     }
@@ -152,6 +160,20 @@ impl Files for Root {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             other => other,
         }
+    }
+}
+
+/// Removes `path`, except for `kept` and the directories that lead to it.
+pub(crate) fn remove_around(files: &dyn Files, path: &Path, kept: &Path) -> io::Result<()> {
+    if !kept.starts_with(path) {
+        return files.remove(path);
+    }
+    if kept == path {
+        return Ok(());
+    }
+    match files.list(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        names => names?.iter().try_for_each(|name| remove_around(files, &path.join(name), kept)),
     }
 }
 
@@ -211,6 +233,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn a_link_swapped_in_after_the_check_does_not_lead_outside() {
         let (_base, root, outside) = root_and_outside();
         let finished = AtomicBool::new(false);

@@ -12,3 +12,16 @@ pub(crate) mod signals;
 mod terminal;
 pub(crate) mod text;
 pub(crate) mod tls;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) trait Locked<T> {
+    /// Locks, even after a panic elsewhere: cleanup must still be able to read the state.
+    fn locked(&self) -> MutexGuard<'_, T>;
+}
+
+impl<T> Locked<T> for Mutex<T> {
+    fn locked(&self) -> MutexGuard<'_, T> {
+        self.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

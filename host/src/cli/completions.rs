@@ -1,0 +1,12 @@
+//! `shakedown completions`.
+
+use anyhow::{Result, bail};
+
+use super::Invocation;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args, _invocation: &Invocation) -> Result<u8> {
+    bail!("completions is not part of this build")
+}

@@ -1,0 +1,12 @@
+//! `shakedown guard`.
+
+use anyhow::{Result, bail};
+
+use super::Invocation;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args, _invocation: &Invocation) -> Result<u8> {
+    bail!("guard is not part of this build")
+}

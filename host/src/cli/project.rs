@@ -1,0 +1,172 @@
+//! From the flags that every command shares to a project, and from there to a plan.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::plan::config::Config;
+use crate::plan::source::{DEFAULT_NAMES, Source};
+use crate::plan::{self, ConfigError, Plan};
+use crate::plugin::Plugins;
+use crate::plugin::distribution::Catalog;
+use crate::system::files::Root;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Project")]
+pub(super) struct ProjectArgs {
+    /// The config: JSON, .mjs or .cjs [default: shakedown.json]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
+    /// The project root [default: the current directory]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(super) cwd: Option<String>,
+    /// A Compose file, in place of compose.files; repeat it for more
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(super) compose_file: Vec<String>,
+    /// In place of compose.projectName
+    #[arg(long, global = true, value_name = "NAME")]
+    project_name: Option<String>,
+    /// In place of evidence.directory
+    #[arg(long, global = true, value_name = "DIR")]
+    evidence_dir: Option<String>,
+    /// In place of kubernetes.context
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(super) context: Option<String>,
+    /// Where to look for plugins first [default: $SHAKEDOWN_PLUGIN_DIR, or .shakedown/plugins]
+    #[arg(long, global = true, value_name = "DIR")]
+    plugin_dir: Option<PathBuf>,
+    /// Use only plugins that are built in or pinned, and download none
+    #[arg(long, global = true)]
+    pub(super) locked: bool,
+}
+
+/// A config that has the right shape. No plugin has been compiled yet.
+#[derive(Debug)]
+pub(super) struct Project {
+    pub(super) root: PathBuf,
+    /// `None` for a project that has no config.
+    pub(super) source: Option<Source>,
+    /// The config, with the flags laid over it.
+    pub(super) document: Value,
+    pub(super) config: Config,
+    pub(super) plugins: Plugins,
+    here: PathBuf,
+}
+
+impl ProjectArgs {
+    /// Where the config is looked for: `--cwd`, else the current directory.
+    pub(super) fn directory(&self) -> Result<PathBuf, ConfigError> {
+        Ok(here()?.join(self.cwd.as_deref().unwrap_or_default()))
+    }
+
+    /// The project, which must have a config.
+    pub(super) async fn project(&self) -> Result<Project, ConfigError> {
+        let project = self.project_or_bare().await?;
+        if project.source.is_some() {
+            return Ok(project);
+        }
+        let (names, directory) = (DEFAULT_NAMES.join(", "), project.root.display());
+        Err(ConfigError::new(format!(
+            "there is no config in {directory} (none of {names}); `shakedown init` drafts one, and \
+             --config names another"
+        )))
+    }
+
+    /// The project, with every default where it has no config.
+    pub(super) async fn project_or_bare(&self) -> Result<Project, ConfigError> {
+        let directory = self.directory()?;
+        let source = match self.config.clone().or_else(|| Source::find(&directory)) {
+            Some(file) => Some(Source::read(&directory, &file).await?),
+            None => None,
+        };
+        self.project_of(source)
+    }
+
+    /// For commands that work from journals, to which a config that has been broken is no obstacle.
+    pub(super) async fn project_even_if_broken(&self) -> Result<Project, ConfigError> {
+        match self.project_or_bare().await {
+            Err(_) if self.config.is_none() => self.project_of(None),
+            project => project,
+        }
+    }
+
+    /// The project that `source` describes.
+    pub(super) fn project_of(&self, source: Option<Source>) -> Result<Project, ConfigError> {
+        let mut document = source.as_ref().map_or(json!({}), |source| source.document.clone());
+        self.lay_over(&mut document);
+        let config =
+            plan::parse_config(&document).map_err(|error| locate(source.as_ref(), error))?;
+        let here = here()?;
+        let root = plan::project_root(&config, &here);
+        let plugins = Plugins::new(self.catalog(&root)?, config.plugins.clone());
+        Ok(Project { root, source, document, config, plugins, here })
+    }
+
+    /// `--plugin-dir`, else its variable, from the same directory as `--config`.
+    pub(super) fn plugin_directory(&self) -> Result<Option<PathBuf>, ConfigError> {
+        let variable = std::env::var_os("SHAKEDOWN_PLUGIN_DIR").filter(|value| !value.is_empty());
+        let given = self.plugin_dir.clone().or(variable.map(PathBuf::from));
+        given.map(|given| Ok(self.directory()?.join(given))).transpose()
+    }
+
+    fn catalog(&self, root: &Path) -> Result<Catalog, ConfigError> {
+        Ok(Catalog::open(root, self.plugin_directory()?.as_deref(), self.locked)?)
+    }
+
+    /// Sibling keys survive. A section that is no object is left for validation to refuse.
+    fn lay_over(&self, document: &mut Value) {
+        let Some(sections) = document.as_object_mut() else { return };
+        if let Some(cwd) = &self.cwd {
+            sections.insert("cwd".to_owned(), json!(cwd));
+        }
+        let files = (!self.compose_file.is_empty()).then(|| json!(self.compose_file));
+        let context = self.context.as_ref().filter(|_| sections.contains_key("kubernetes"));
+        let overrides = [
+            ("compose", "files", files),
+            ("compose", "projectName", self.project_name.as_ref().map(|name| json!(name))),
+            ("evidence", "directory", self.evidence_dir.as_ref().map(|path| json!(path))),
+            ("kubernetes", "context", context.map(|name| json!(name))),
+        ];
+        for (section, key, value) in overrides {
+            let Some(value) = value else { continue };
+            if let Some(section) = sections.entry(section).or_insert(json!({})).as_object_mut() {
+                section.insert(key.to_owned(), value);
+            }
+        }
+    }
+}
+
+impl Project {
+    /// Compiles the plugins in use, and has each check its entries. A project that has no config is
+    /// planned as a bare outcome tree.
+    pub(super) async fn plan(&self) -> Result<Plan, ConfigError> {
+        let (mut config, bare) = (self.config.clone(), self.source.is_none());
+        if bare {
+            config.outcomes.get_or_insert_default();
+        }
+        self.plugins.load_for(&config).await?;
+        let plan = plan::resolve_config(config, &self.document, &self.here, &self.plugins).await;
+        Ok(Plan { bare, ..plan.map_err(|error| self.locate(error))? })
+    }
+
+    /// Adds the config's name and line to a refusal of one of its keys.
+    pub(super) fn locate(&self, error: ConfigError) -> ConfigError {
+        locate(self.source.as_ref(), error)
+    }
+
+    pub(super) fn open_root(&self) -> Result<Root, ConfigError> {
+        plan::open_root(&self.root)
+    }
+}
+
+fn locate(source: Option<&Source>, error: ConfigError) -> ConfigError {
+    match source {
+        Some(source) => source.locate(error),
+        None => error,
+    }
+}
+
+fn here() -> Result<PathBuf, ConfigError> {
+    std::env::current_dir()
+        .map_err(|error| ConfigError::new(format!("cannot read the current directory: {error}")))
+}

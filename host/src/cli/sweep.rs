@@ -1,0 +1,83 @@
+//! `shakedown sweep`, and the reaper's work.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Invocation;
+use crate::exit;
+use crate::recovery::{Access, Stored};
+use crate::sandbox::kubernetes;
+use crate::system::files::Root;
+
+/// Remove what dead runs of this project left behind
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  shakedown sweep --dry-run         List it, and remove nothing
+  shakedown sweep --context ci      Also remove expired namespaces, whichever machine made them")]
+pub(super) struct Args {
+    /// Only say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct ReapArgs {
+    root: PathBuf,
+    run_id: String,
+}
+
+pub(super) async fn run(Args { dry_run }: Args, invocation: &Invocation) -> Result<u8> {
+    let (console, flags) = (&invocation.console, &invocation.project);
+    let project = flags.project_even_if_broken().await?;
+    let root = project.open_root()?;
+    let verb = if dry_run { "would remove" } else { "removed" };
+    let (mut found, mut code) = (false, exit::SUCCESS);
+    let mut report = |outcome: Result<String>| {
+        found = true;
+        match outcome {
+            Ok(what) => console.out(format_args!("{verb} {what}")),
+            Err(error) => {
+                console.error(format_args!("{error:#}"));
+                code = exit::FAILURE;
+            }
+        }
+    };
+
+    for mut stored in Stored::all(&root) {
+        if !stored.try_hold(Access::Settle)? || stored.standing.is_some() {
+            continue;
+        }
+        let debts: Vec<_> =
+            stored.debts().map(ToString::to_string).chain(["its journal".into()]).collect();
+        let what = format!("from run {}: {}", stored.run_id, debts.join(", "));
+        let heading = format!("run {}", stored.run_id);
+        let settled = if dry_run { Ok(()) } else { stored.settle(&root).await };
+        report(settled.map(|()| what).map_err(|error| error.context(heading)));
+    }
+    let configured = project.config.kubernetes.as_ref().and_then(|it| it.context.as_deref());
+    if let Some(context) = flags.context.as_deref().or(configured) {
+        match kubernetes::sweep_expired(context, dry_run).await {
+            Ok(names) => {
+                names.iter().for_each(|name| report(Ok(format!("the expired namespace {name}"))))
+            }
+            Err(error) => report(Err(error)),
+        }
+    }
+    if !found {
+        console.note("nothing to sweep");
+    }
+    Ok(code)
+}
+
+/// Settles the journal of a run that has just ended without doing so.
+pub(super) async fn reap(ReapArgs { root, run_id }: ReapArgs) -> Result<u8> {
+    let root = Root::open(&root)?;
+    let mut stored = Stored::open(&root, &run_id)?;
+    stored.hold()?;
+    if stored.standing.is_none() {
+        stored.settle(&root).await?;
+    }
+    Ok(exit::SUCCESS)
+}

@@ -1,0 +1,172 @@
+//! Services' logs: the end of each, and a fair share of `logs.txt` for each.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use futures_util::TryStreamExt;
+use regex::bytes::Regex;
+
+use super::redact::Redactor;
+use crate::plan::config::Evidence;
+use crate::sandbox::{LogRange, Replica, Sandboxes};
+use crate::system::text;
+
+/// The end of one replica's output, with secrets masked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Log {
+    pub(crate) service: String,
+    /// The service, or `<service>/<replica>` where it has several.
+    pub(crate) label: String,
+    pub(crate) text: String,
+}
+
+impl Log {
+    pub(crate) async fn read(
+        sandboxes: &Sandboxes,
+        replica: &Replica,
+        label: String,
+        settings: &Evidence,
+        redactor: &Redactor,
+    ) -> Result<Self> {
+        // The cut may fall inside a secret, so more is read than is kept.
+        let margin = redactor.longest();
+        let wanted = settings.max_log_bytes + margin;
+        let read = async {
+            let mut pieces = sandboxes.logs(replica, LogRange::Tail(wanted as u64)).await?;
+            let mut end = Vec::new();
+            while let Some(piece) = pieces.try_next().await? {
+                end.extend(&piece[piece.len().saturating_sub(wanted)..]);
+                if end.len() > 2 * wanted {
+                    end.drain(..end.len() - wanted);
+                }
+            }
+            anyhow::Ok(end)
+        };
+        let end = read.await.with_context(|| format!("cannot read the log of {label}"))?;
+        let masked =
+            redactor.bytes(&if settings.strip_ansi { without_colours(&end) } else { end.clone() });
+        let unsure = if end.len() >= wanted { margin.min(masked.len()) } else { 0 };
+        let text = String::from_utf8_lossy(&masked[unsure..]);
+        let text = text::tail(&text, settings.max_log_bytes).to_owned();
+        Ok(Self { service: replica.service.clone(), label, text })
+    }
+
+    pub(crate) fn last_lines(&self, count: usize) -> Vec<String> {
+        let lines = self.text.lines().rev().filter(|line| !line.trim().is_empty()).take(count);
+        let mut lines: Vec<_> = lines.map(|line| text::tail(line, 500).to_owned()).collect();
+        lines.reverse();
+        lines
+    }
+
+    /// What it takes in `logs.txt`, whole.
+    fn size(&self) -> usize {
+        self.text.lines().map(|line| self.overhead() + line.len()).sum()
+    }
+
+    fn overhead(&self) -> usize {
+        self.label.len() + " | \n".len()
+    }
+
+    /// Keeps the end that takes at most `budget` bytes in `logs.txt`: whole lines, unless even the
+    /// last is too long.
+    fn shorten(&mut self, mut budget: usize) {
+        let mut kept = 0;
+        for line in self.text.split_inclusive('\n').rev() {
+            let content = line.lines().next().unwrap_or_default();
+            let Some(room) = budget.checked_sub(self.overhead()) else { break };
+            if content.len() > room {
+                if kept == 0 && room > 0 {
+                    kept = text::tail(content, room).len() + line.len() - content.len();
+                }
+                break;
+            }
+            (budget, kept) = (room - content.len(), kept + line.len());
+        }
+        self.text.drain(..self.text.len() - kept);
+    }
+}
+
+pub(crate) fn without_colours(bytes: &[u8]) -> Vec<u8> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is valid"));
+    COLOUR.replace_all(bytes, b"").into_owned()
+}
+
+/// Shortens the logs until they fit `limit` together. Services get equal shares, which their
+/// replicas split; what a quiet one does not need goes to the others.
+pub(crate) fn share_out(logs: &mut [Log], limit: usize) {
+    let mut services: BTreeMap<String, Vec<&mut Log>> = BTreeMap::new();
+    for log in logs {
+        services.entry(log.service.clone()).or_default().push(log);
+    }
+    let needs = services.values().map(|logs| logs.iter().map(|log| log.size()).sum()).collect();
+    for (replicas, budget) in services.into_values().zip(fair_shares(needs, limit)) {
+        let needs = replicas.iter().map(|log| log.size()).collect();
+        for (log, budget) in replicas.into_iter().zip(fair_shares(needs, budget)) {
+            log.shorten(budget);
+        }
+    }
+}
+
+fn fair_shares(mut shares: Vec<usize>, mut total: usize) -> Vec<usize> {
+    let mut by_need: Vec<_> = shares.iter_mut().collect();
+    by_need.sort();
+    for (waiting, share) in (1..=by_need.len()).rev().zip(by_need) {
+        *share = (*share).min(total / waiting);
+        total -= *share;
+    }
+    shares
+}
+
+/// The content of `logs.txt`.
+pub(crate) fn render(logs: &[Log]) -> String {
+    let lines =
+        logs.iter().flat_map(|log| log.text.lines().map(|line| [&log.label, " | ", line, "\n"]));
+    lines.flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn log(service: &str, text: impl Into<String>) -> Log {
+        Log { service: service.to_owned(), label: service.to_owned(), text: text.into() }
+    }
+
+    #[test]
+    fn a_noisy_service_cannot_crowd_out_a_quiet_one() {
+        let mut logs = [log("a", "noise\n".repeat(1000) + "last"), log("b", "the cause\n")];
+        share_out(&mut logs, 40);
+        assert_eq!(render(&logs), "a | noise\na | last\nb | the cause\n");
+    }
+
+    #[test]
+    fn one_long_line_keeps_its_end() {
+        let mut logs = [log("a", "é".repeat(1000) + "end\n")];
+        share_out(&mut logs, 11);
+        assert_eq!(render(&logs), "a | éend\n");
+    }
+
+    #[test]
+    fn only_colour_sequences_are_stripped() {
+        assert_eq!(without_colours(b"\x1b[1;31mred\x1b[m\x1b[2K"), b"red\x1b[2K");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+        #[test]
+        fn the_file_fits_and_keeps_ends(
+            texts in prop::collection::vec("[aé\r\n]{0,40}", 1..5),
+            limit in 1..200_usize,
+        ) {
+            let mut logs: Vec<_> =
+                texts.iter().zip(["a", "a", "b", "c"]).map(|(text, name)| log(name, text)).collect();
+            share_out(&mut logs, limit);
+            prop_assert!(render(&logs).len() <= limit);
+            prop_assert!(logs.iter().zip(&texts).all(|(log, text)| text.ends_with(&log.text)));
+        }
+    }
+}

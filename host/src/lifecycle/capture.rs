@@ -1,0 +1,145 @@
+//! The `evidence` phase: the services' state and logs, taken before they are torn down.
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use super::Run;
+use super::failure::Failure;
+use super::prepare::Ground;
+use super::site::Site;
+use crate::evidence::directory::{EvidenceDirectory, LISTING, LOGS};
+use crate::evidence::listing;
+use crate::evidence::logs::{self, Log};
+use crate::plan::config::Capture;
+use crate::sandbox::{Replica, Sandbox};
+use crate::system::path::RelativePath;
+use crate::system::text;
+
+/// How many logs are read at once. Each may be as large as the whole of `logs.txt`.
+const CONCURRENT_LOGS: usize = 8;
+
+/// What the result and the reports still need once the sandbox is gone.
+#[derive(Debug, Default)]
+pub(super) struct Captured {
+    pub(super) services: Vec<Replica>,
+    pub(super) logs: Vec<Log>,
+}
+
+impl Captured {
+    pub(super) fn note_state(&mut self, ground: &Ground) {
+        self.services =
+            ground.sites.iter().flat_map(|site| site.sandboxes.snapshot().replicas).collect();
+    }
+}
+
+pub(super) async fn save(
+    run: &Run<'_>,
+    ground: &Ground,
+    directory: &mut EvidenceDirectory,
+    captured: &mut Captured,
+) -> Result<(), Failure> {
+    let settings = &run.plan.config.evidence;
+    let sites = &ground.sites;
+    let keep = settings.capture == Capture::Always || run.has_failed();
+    let has_services = sites.iter().any(|site| site.sandboxes.iter().next().is_some());
+    if !(ground.started && has_services) || (!keep && run.plan.formatters.is_empty()) {
+        return Ok(());
+    }
+
+    let limit = run.control.closing_limit(run.plan.config.timeouts.cleanup.duration());
+    let mut problems = Vec::new();
+    let mut states = None;
+    let gather = async {
+        let state = async { states = if keep { Some(read_states(sites).await) } else { None } };
+        tokio::join!(state, read_logs(run, sites, &mut captured.logs, &mut problems));
+        Ok(())
+    };
+    // What was read before the time ran out is still saved.
+    let gathered = run.control.unless_signalled(run.within(limit, "evidence", gather)).await;
+    logs::share_out(&mut captured.logs, settings.max_log_bytes);
+    if keep {
+        let logs_failed = captured.logs.is_empty() && (!problems.is_empty() || gathered.is_err());
+        if let Some(states) = states {
+            problems.push(states.and_then(|states| write_states(run, states, directory)));
+        }
+        if !logs_failed {
+            problems.push(directory.write(LOGS, logs::render(&captured.logs).as_bytes()));
+        }
+    }
+    gathered.and(Failure::of_all(problems))
+}
+
+async fn read_logs(
+    run: &Run<'_>,
+    sites: &[Site],
+    logs: &mut Vec<Log>,
+    problems: &mut Vec<Result<()>>,
+) {
+    let (settings, redactor) = (&run.plan.config.evidence, &run.plan.redactor);
+    let mut reads = Vec::new();
+    for site in sites {
+        let replicas = site.sandboxes.snapshot().replicas;
+        for replica in &replicas {
+            let Replica { service, name, .. } = replica;
+            let alone = replicas.iter().filter(|other| other.service == *service).count() == 1;
+            let label = match site.job {
+                None if alone => service.clone(),
+                Some(job) if alone => format!("{service}/job-{job}"),
+                _ => format!("{service}/{name}"),
+            };
+            let replica = replica.clone();
+            reads.push(async move {
+                Log::read(&site.sandboxes, &replica, label, settings, redactor).await
+            });
+        }
+    }
+    let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_LOGS);
+    while let Some(read) = reads.next().await {
+        match read {
+            Ok(log) => logs.insert(logs.partition_point(|other| other.label < log.label), log),
+            Err(error) => problems.push(Err(error)),
+        }
+    }
+}
+
+/// The rows of `ps.json`, and the sandboxes' further files by name.
+#[derive(Default)]
+struct States {
+    rows: Vec<Value>,
+    files: Vec<(String, String)>,
+}
+
+async fn read_states(sites: &[Site]) -> Result<States> {
+    let members = sites.iter().flat_map(|site| site.sandboxes.iter().map(move |it| (site.job, it)));
+    let mut all = States::default();
+    for states in join_all(members.map(|(job, member)| read_state(job, &**member))).await {
+        let States { rows, files } = states?;
+        all.rows.extend(rows);
+        all.files.extend(files);
+    }
+    Ok(all)
+}
+
+async fn read_state(job: Option<u32>, sandbox: &dyn Sandbox) -> Result<States> {
+    let mut files = sandbox.evidence().await?;
+    let rows = match files.extract_if(.., |(name, _)| name == LISTING).last() {
+        Some((_, own)) => listing::parse(&own).context("the listing of services is not JSON")?,
+        None => sandbox.services().borrow().replicas.iter().map(listing::row).collect(),
+    };
+    for (name, _) in &mut files {
+        name.insert_str(0, &job.map(|job| format!("job-{job}-")).unwrap_or_default());
+    }
+    Ok(States { rows, files })
+}
+
+fn write_states(run: &Run<'_>, states: States, directory: &mut EvidenceDirectory) -> Result<()> {
+    let (limit, redactor) = (run.plan.config.evidence.max_log_bytes, &run.plan.redactor);
+    directory.write(LISTING, listing::render(states.rows, redactor, limit).as_bytes())?;
+    states.files.iter().try_for_each(|(name, contents)| {
+        let name =
+            RelativePath::new(name).with_context(|| format!("the evidence file {name:?}"))?;
+        directory.write(name.as_str(), text::tail(&redactor.text(contents), limit).as_bytes())
+    })
+}

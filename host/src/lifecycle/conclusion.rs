@@ -1,0 +1,159 @@
+//! After cleanup: the reports, `result.json` and the last event.
+
+use std::sync::Arc;
+
+use super::capture::Captured;
+use super::failure::Failure;
+use super::prepare::Ground;
+use super::testing::Tally;
+use super::{Run, readiness};
+use crate::event::{Ending, EventKind};
+use crate::evidence::directory::{EvidenceDirectory, RESULT};
+use crate::evidence::logs::Log;
+use crate::evidence::reports;
+use crate::evidence::result::{FORMAT_VERSION, Outcome, Phase, PluginVersion, RunResult, SpanKind};
+use crate::exit;
+use crate::plugin::Entry;
+use crate::system::Locked;
+
+const LAST_LINES: usize = 15;
+
+pub(super) async fn conclude(
+    run: &Run<'_>,
+    ground: &Ground,
+    tally: &Tally,
+    captured: Captured,
+    evidence: Option<EvidenceDirectory>,
+) -> RunResult {
+    // A signal that came during cleanup did not stop it, but the run was still told to end.
+    if let Some(signal) = run.control.signal().filter(|_| ground.started && !run.has_failed())
+        && run.options.purpose != super::Purpose::Up
+    {
+        run.fail(Phase::Cleanup, signal.into());
+    }
+    let mut result = assemble(run, ground, tally, &captured);
+    let mut evidence_directory = None;
+    if let Some(mut evidence) = evidence {
+        write_reports(run, &mut result, &captured.logs, &mut evidence).await;
+        result.evidence_files = evidence.names();
+        let json = serde_json::to_vec_pretty(&result).map_err(anyhow::Error::from);
+        match json.and_then(|json| evidence.write(RESULT, &json)) {
+            Ok(()) => evidence_directory = Some(run.plan.root.join(evidence.path())),
+            Err(error) => {
+                run.fail(Phase::Evidence, error.into());
+                result.evidence_files.pop();
+                judge(run, &mut result);
+            }
+        }
+    }
+
+    let at_fault = |log: &&Log| Some(&log.service) == result.errors.service.as_ref();
+    let dead = |log: &&Log| {
+        captured.services.iter().any(|it| it.fault.is_some() && log.label.ends_with(&it.name))
+    };
+    let logs = || captured.logs.iter().filter(at_fault);
+    let last_lines = logs().find(dead).or(logs().next()).map(|log| log.last_lines(LAST_LINES));
+    let secondary_phase = run.failures.locked().secondary.as_ref().map(|(phase, _)| *phase);
+    let result = Arc::new(result);
+    run.events.emit(EventKind::RunFinished(Box::new(Ending {
+        result: Arc::clone(&result),
+        secondary_phase,
+        last_lines: last_lines.unwrap_or_default(),
+        evidence_directory,
+    })));
+    Arc::unwrap_or_clone(result)
+}
+
+fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) -> RunResult {
+    let timeline = run.timeline.locked().spans();
+    let phases = timeline.iter().filter(|span| span.kind == SpanKind::Phase);
+    let phases = phases.map(|span| (span.name.clone(), span.end_ms - span.start_ms));
+    let plugins = run.plan.plugins.in_use().into_iter().map(|plugin| PluginVersion {
+        name: plugin.id.clone(),
+        version: plugin.version.clone(),
+        sha256: plugin.sha256.clone(),
+    });
+    let mut services = captured.services.clone();
+    for replica in &mut services {
+        replica.fault = replica.fault.as_ref().map(|fault| run.plan.redactor.text(fault));
+        replica.status = run.plan.redactor.text(&replica.status);
+    }
+    let mut result = RunResult {
+        phase: Phase::Cleanup,
+        outcome: Outcome::Failure,
+        timings: [("total".to_owned(), run.events.elapsed_ms())]
+            .into_iter()
+            .chain(phases)
+            .collect(),
+        evidence_files: Vec::new(),
+        errors: crate::Errors::default(),
+        format_version: FORMAT_VERSION,
+        run_id: run.id.clone(),
+        project: run.project(),
+        started_at: run.started_at,
+        exit_code: exit::FAILURE,
+        capped: tally.is_capped(),
+        tests: tally.take_tests(),
+        probes: readiness::records(&ground.sites),
+        services,
+        timeline,
+        plugins: plugins.collect(),
+    };
+    judge(run, &mut result);
+    result
+}
+
+/// Brings the verdict in `result` up to date with the failures so far.
+fn judge(run: &Run<'_>, result: &mut RunResult) {
+    let failures = run.failures.locked();
+    result.errors = failures.errors(&run.plan.redactor);
+    (result.outcome, result.phase, result.exit_code) = match &failures.primary {
+        Some((phase, failure)) => (Outcome::Failure, *phase, failure.exit_code),
+        None => (Outcome::Success, Phase::Cleanup, exit::SUCCESS),
+    };
+}
+
+/// A formatter that fails costs no other its report. As its failure is part of the verdict, the
+/// others then run again, so that no report shows a success that was none.
+async fn write_reports(
+    run: &Run<'_>,
+    result: &mut RunResult,
+    logs: &[Log],
+    evidence: &mut EvidenceDirectory,
+) {
+    let limit = run.plan.config.timeouts.cleanup.duration();
+    let mut formatters: Vec<&Entry> = run.plan.formatters.iter().collect();
+    while !formatters.is_empty() {
+        result.evidence_files = evidence.names();
+        let reports = match reports::material(result, logs, &run.root) {
+            Ok(material) => {
+                reports::format(&formatters, &material, evidence, &run.events, limit).await
+            }
+            Err(error) => return fail(run, result, [Err(error)]),
+        };
+        if reports.iter().all(Result::is_ok) {
+            let files = reports.into_iter().flatten().flatten();
+            let writes: Vec<_> =
+                files.map(|it| evidence.write(it.path.as_str(), &it.contents)).collect();
+            return fail(run, result, writes);
+        }
+        let mut worked = reports.iter().map(Result::is_ok);
+        formatters.retain(|_| worked.next().unwrap_or(false));
+        fail(run, result, reports.into_iter().map(|report| report.map(drop)));
+    }
+}
+
+fn fail(
+    run: &Run<'_>,
+    result: &mut RunResult,
+    steps: impl IntoIterator<Item = anyhow::Result<()>>,
+) {
+    if let Err(failure) = Failure::of_all(steps) {
+        // There may be no room left for it among the errors.
+        if run.failures.locked().secondary.is_some() {
+            run.events.warn(&failure.message);
+        }
+        run.fail(Phase::Evidence, failure);
+        judge(run, result);
+    }
+}

@@ -1,0 +1,74 @@
+//! The `preflight` and `start` phases.
+
+use futures_util::future::try_join_all;
+
+use super::failure::Failure;
+use super::site::Site;
+use super::validate::{Intent, Tenancy};
+use super::{Run, readiness, watch};
+use crate::policy::gate;
+use crate::sandbox::Sandbox;
+
+pub(super) async fn preflight(
+    run: &Run<'_>,
+    intent: &Intent,
+    sites: &[Site],
+) -> Result<(), Failure> {
+    if intent.no_create {
+        let report = gate::scan(run.root.path(), &run.plan.config.policy)?;
+        run.events.info(report.to_string());
+        if !report.findings.is_empty() {
+            let count = report.findings.len();
+            return Err(Failure::new(format!(
+                "the static gate found {count} creating call(s) in the tests"
+            )));
+        }
+    }
+    let own = matches!(intent.tenancy, Tenancy::Own);
+    let engines = sites.iter().filter_map(|site| site.engine.as_ref()).filter(|_| own);
+    let checks = async { Ok(try_join_all(engines.map(|engine| engine.preflight())).await?) };
+    run.within(run.plan.config.timeouts.cleanup.duration(), "preflight", checks).await.map(drop)
+}
+
+pub(super) async fn start(run: &Run<'_>, intent: &Intent, sites: &[Site]) -> Result<(), Failure> {
+    let all = try_join_all(sites.iter().map(|site| start_site(run, &intent.tenancy, site)));
+    let Err(failure) = run.within(run.plan.config.timeouts.startup.duration(), "start", all).await
+    else {
+        return Ok(());
+    };
+    // The engine says that a start failed; the dead service says why.
+    Err(match sites.iter().find_map(|site| watch::fault(run, site)) {
+        Some(fault) if failure.service.is_none() && fault.service.is_some() => {
+            Failure { message: format!("{}; {}", fault.message, failure.message), ..fault }
+        }
+        _ => failure,
+    })
+}
+
+async fn start_site(run: &Run<'_>, tenancy: &Tenancy, site: &Site) -> Result<(), Failure> {
+    if let Some(engine) = &site.engine {
+        match tenancy {
+            Tenancy::Own => engine.start().await?,
+            Tenancy::Guest | Tenancy::Kept(..) => engine.attach().await?,
+        }
+    }
+    let Some(processes) = &site.processes else { return Ok(()) };
+    if let Tenancy::Kept(..) = tenancy {
+        return Ok(processes.attach().await?);
+    }
+
+    let theirs =
+        site.engine.as_ref().map(|engine| engine.services().borrow().clone()).unwrap_or_default();
+    for (name, process) in &run.plan.processes {
+        if theirs.names().contains(&**name) {
+            return Err(Failure::new(format!("processes.{name} has the name of another service")));
+        }
+        for dependency in &process.depends_on {
+            site.sandboxes.replicas(dependency)?;
+            readiness::wait_for_service(run, site, dependency).await?;
+        }
+        let command = site.command(&process.program()).await?;
+        processes.launch(name, command.envs(site.sandboxes.environment()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! The `test` phase: selected, counted and capped.
+
+mod attachments;
+mod bench;
+mod record;
+mod resume;
+mod selection;
+mod suite;
+mod tally;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::{join_all, try_join_all};
+
+use self::attachments::Attachments;
+pub(super) use self::bench::Bench;
+pub(crate) use self::record::Record;
+use self::resume::{Memory, Survey};
+pub(crate) use self::selection::Selector;
+pub(super) use self::selection::Work;
+pub(crate) use self::suite::{Share, Suite, Unit};
+pub(crate) use self::tally::Tally;
+use super::failure::Failure;
+use super::site::Site;
+use super::validate::Intent;
+use super::{Purpose, Run, watch};
+use crate::evidence::directory::{ATTACHMENTS, EvidenceDirectory};
+use crate::exit;
+use crate::plan::template::Bindings;
+use crate::plugin::{Passthrough, Scope, UnitKind};
+use crate::policy::{NoCreate, ledger, stamps};
+use crate::system::Locked;
+
+/// The least time that runners get to prepare. A first image build can outlast `startupMs` by far.
+pub(super) const BUILD_LIMIT: Duration = Duration::from_mins(15);
+
+pub(super) struct TestPhase<'a> {
+    run: &'a Run<'a>,
+    intent: &'a Intent,
+    tally: &'a Tally,
+    default_results: PathBuf,
+    survey: Option<Survey>,
+    memory: Option<Memory>,
+    guard: Option<NoCreate>,
+}
+
+impl<'a> TestPhase<'a> {
+    pub(super) fn new(
+        run: &'a Run<'a>,
+        intent: &'a Intent,
+        evidence: Option<&EvidenceDirectory>,
+        tally: &'a Tally,
+    ) -> Self {
+        let evidence =
+            evidence.map_or(&*run.plan.config.evidence.directory, EvidenceDirectory::path);
+        let listed = intent.work.suites().any(|suite| suite.kind != UnitKind::Command);
+        let wanted = run.options.purpose == Purpose::Test && (listed || run.options.resume);
+        let survey = wanted.then(|| Survey::begin(run, &intent.work));
+        let default_results = evidence.join(ATTACHMENTS);
+        Self { run, intent, tally, default_results, survey, memory: None, guard: None }
+    }
+
+    /// What can be done while the sandbox starts: runners' images, and the first inventory.
+    pub(super) async fn prepare(&mut self, sites: &[Site]) -> Result<(), Failure> {
+        let (run, Some(site)) = (self.run, sites.first()) else { return Ok(()) };
+        let (bindings, children) = (Bindings::of_ports(&site.ports), site.children.scope([]));
+        let prepare = |share: &'a Share| {
+            let suite = &*share.suite;
+            let scope = site.scope(&suite.runner, &bindings, &children, suite.cwd.clone());
+            let job = bench::job(suite, suite.base_url.as_ref().map(|url| bindings.text(url)));
+            suite.runner.prepare(bench::with_units(Scope { job: Some(job), ..scope }, &share.units))
+        };
+        let limit = BUILD_LIMIT.max(run.plan.config.timeouts.startup.duration());
+        let all = async { Ok(try_join_all(self.intent.work.shares.iter().map(prepare)).await?) };
+        run.within(limit, "preparing the runners", all).await?;
+
+        if self.intent.no_create {
+            let own_path = run
+                .plan
+                .test
+                .as_ref()
+                .and_then(|test| test.entry.options.get("env")?["PATH"].as_str());
+            let children =
+                site.children.scope(own_path.map(|path| ("PATH".to_owned(), path.to_owned())));
+            self.guard = Some(NoCreate::begin(&run.root, &run.id, &children, &run.events).await?);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn run(mut self, sites: &'a [Site]) -> Result<(), Failure> {
+        let (run, tally, cap) = (self.run, self.tally, self.intent.cap);
+        let attachments = Arc::new(Mutex::new(Attachments::new(run.plan.redactor.clone())));
+        let benches = self.benches(sites, &attachments);
+        let over = async {
+            match cap {
+                Some(cap) => run.clock.sleep(cap).await,
+                None => std::future::pending().await,
+            }
+        };
+        let capped = async {
+            tokio::select! {
+                biased;
+                fault = watch::next_fault(run, sites) => Err(fault),
+                () = over => Ok(true),
+                outcome = self.select_and_run(&benches) => outcome.map(|()| false),
+            }
+        };
+        let ending = run.control.unless_ended(capped).await;
+        if ending == Ok(true) {
+            tally.cap();
+        }
+        join_all(benches.iter().map(|bench| bench.children.settled())).await;
+        // An interrupted runner's files are worth having as far as they go.
+        let _ = attachments.locked().flush();
+
+        let services = match &ending {
+            Ok(_) => watch::last_look(run, sites).await,
+            Err(failure) if failure.service.is_some() => Err(failure.clone()),
+            Err(_) => Ok(()),
+        };
+        let inventory = match self.guard.take() {
+            Some(guard) => guard.finish().await.map_err(Failure::from),
+            None => Ok(()),
+        };
+        let trusted = services.is_ok() && inventory.is_ok();
+        if let Some(Err(error)) = self.memory.as_ref().map(|memory| memory.save(tally, trusted)) {
+            run.events.warn(format!("cannot save the green ledger: {error}"));
+        }
+        let recorded =
+            self.intent.work.outcomes.as_ref().map_or(Ok(()), |it| it.finish(run, tally));
+
+        let may_be_empty = run.options.shard.is_some() || run.options.purpose == Purpose::Outcomes;
+        let verdict = match ending {
+            Ok(true) => Err(self.cap_failure()),
+            Ok(false) => Ok(()),
+            Err(failure) => Err(failure),
+        };
+        // What was created must be named, even when something else is the primary error.
+        if let (Err(created), Err(_)) = (&inventory, verdict.as_ref().and(services.as_ref())) {
+            run.events.warn(&created.message);
+        }
+        verdict
+            .and(services)
+            .and(inventory)
+            .and_then(|()| tally.verdict(may_be_empty))
+            .and(recorded)
+    }
+
+    fn benches(&self, sites: &'a [Site], attachments: &Arc<Mutex<Attachments>>) -> Vec<Bench<'a>> {
+        let run = self.run;
+        let deadline =
+            self.intent.cap.filter(|_| !run.plan.bare).map(|cap| SystemTime::now() + cap);
+        let mut env =
+            deadline.map(|deadline| stamps::for_tests(&run.id, deadline)).unwrap_or_default();
+        env.extend(self.guard.iter().flat_map(NoCreate::environment));
+        let passthrough = (!run.options.relay_output).then(|| Passthrough::new(run.events.clone()));
+        let bench = |site: &'a Site| Bench {
+            run,
+            site,
+            tally: self.tally,
+            children: site.visitors(env.clone()),
+            guarded: self.guard.is_some(),
+            passthrough: passthrough.clone(),
+            attachments: Arc::clone(attachments),
+            default_results: self.default_results.clone(),
+        };
+        sites.iter().map(bench).collect()
+    }
+
+    async fn select_and_run(&mut self, benches: &[Bench<'_>]) -> Result<(), Failure> {
+        let Some(first) = benches.first() else { return Ok(()) };
+        let (run, work) = (self.run, &self.intent.work);
+        let mut shares = try_join_all(work.shares.iter().map(|share| first.select(share))).await?;
+        let split = shares.iter_mut().filter(|share| share.suite.kind == UnitKind::Command);
+        selection::keep_shard(split, run.options.shard);
+        let resumed = self.leave_out_green(first.site, &mut shares).await?;
+        self.tally.select(&shares, resumed);
+
+        let durations = if benches.len() > 1 { ledger::durations(&run.root) } else { [].into() };
+        let hands = suite::balance(&shares, benches.len(), &durations);
+        let play = async |(bench, hand): (&Bench<'_>, Vec<Share>)| {
+            let (groups, tests): (Vec<_>, Vec<_>) =
+                hand.into_iter().partition(|it| it.suite.group.is_some());
+            for share in &tests {
+                bench.run(share, bench.tally).await?;
+            }
+            match &work.outcomes {
+                Some(stage) => stage.run(bench, &groups).await,
+                None => Ok(()),
+            }
+        };
+        try_join_all(benches.iter().zip(hands).map(play)).await.map(drop)
+    }
+
+    /// Opens the ledger, if there is anything to resume. Returns how many units `--resume` leaves out.
+    async fn leave_out_green(&mut self, site: &Site, shares: &mut [Share]) -> Result<u64, Failure> {
+        let run = self.run;
+        let count =
+            |shares: &[Share]| shares.iter().map(|share| share.units.len() as u64).sum::<u64>();
+        let before = count(shares);
+        let was_split = before > 1 && run.options.purpose == Purpose::Test;
+        let survey =
+            self.survey.take().or_else(|| was_split.then(|| Survey::begin(run, &self.intent.work)));
+        let Some(survey) = survey else { return Ok(0) };
+        match survey.finish(run, site, shares).await {
+            Ok(memory) => self.memory = Some(memory),
+            Err(error) => run.events.warn(format!("the green ledger is not in use: {error:#}")),
+        }
+        if let Some(memory) = self.memory.as_ref().filter(|_| run.options.resume) {
+            for share in shares.iter_mut() {
+                share.units.retain(|unit| !memory.is_green(&unit.id));
+            }
+        }
+        Ok(before - count(shares))
+    }
+
+    fn cap_failure(&self) -> Failure {
+        let limit = self.intent.cap.unwrap_or_default().as_millis();
+        let runners: indexmap::IndexSet<_> =
+            self.intent.work.suites().map(|it| &*it.runner.plugin.id).collect();
+        let runners = Vec::from_iter(runners).join(", ");
+        let hint = if self.memory.is_some() { "; --resume runs what is left" } else { "" };
+        Failure::new(format!("test command timed out after {limit}ms, under {runners}{hint}"))
+            .exiting(Some(exit::CAPPED))
+    }
+}

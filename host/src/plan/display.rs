@@ -1,0 +1,151 @@
+//! The plan as `--dry-run` prints it.
+
+use globset::GlobSet;
+use serde_json::{Map, Value, json};
+
+use super::config::{Compose, Policy, Watch};
+use super::{Plan, Probe, Test, secrets};
+use crate::plugin::Entry;
+use crate::system::clock::millis;
+use crate::system::path::RelativePath;
+
+impl Plan {
+    /// The plan with every default filled in and every secret masked. Sections that compose-sandbox
+    /// does not have appear only when they are in use.
+    pub fn to_json(&self) -> Value {
+        let config = &self.config;
+        let (prepare, evidence, cleanup) = (&config.prepare, &config.evidence, &config.cleanup);
+        let copies = prepare.copies.iter().map(|copy| {
+            json!({
+                "from": copy.from,
+                "to": copy.to,
+                "resolvedFrom": self.resolved(&copy.from),
+                "resolvedTo": self.resolved(&copy.to),
+            })
+        });
+        let processes = config.processes.iter();
+        let processes = processes.map(|(name, it)| (name.to_string(), self.program(json!(it))));
+        let formats = self.formatters.iter().map(|entry| self.entry(entry, true));
+        let mut plan = json!({
+            "cwd": self.root.to_string_lossy(),
+            "compose": config.compose.as_ref().map(|compose| self.compose(compose)),
+            "kubernetes": config.kubernetes.as_ref().map(|it| self.with_programs(json!(it), "loadImage")),
+            "ports": unless_empty(json!(config.ports)),
+            "processes": unless_empty(processes.collect::<Map<_, _>>().into()),
+            "prepare": {
+                "directories": prepare.directories,
+                "resolvedDirectories": self.all_resolved(&prepare.directories),
+                "copies": copies.collect::<Vec<_>>(),
+            },
+            "readiness": self.probes.iter().map(|probe| self.probe(probe)).collect::<Vec<_>>(),
+            "test": self.test.as_ref().map(|test| self.test(test)),
+            "outcomes": config.outcomes.as_ref().map(|it| self.with_programs(json!(it), "resets")),
+            "evidence": {
+                "directory": evidence.directory,
+                "resolvedDirectory": self.resolved(&evidence.directory),
+                "capture": evidence.capture,
+                "maxLogBytes": evidence.max_log_bytes,
+                "stripAnsi": evidence.strip_ansi,
+                "formats": unless_empty(formats.collect()),
+            },
+            "watch": (config.watch != Watch::default()).then_some(&config.watch),
+            "cleanup": {
+                "volumes": cleanup.volumes,
+                "removeOrphans": cleanup.remove_orphans,
+                "paths": cleanup.paths,
+                "resolvedPaths": self.all_resolved(&cleanup.paths),
+                "graceMs": cleanup.grace_ms,
+            },
+            "timeouts": config.timeouts,
+            "policy": (config.policy != Policy::default()).then_some(&config.policy),
+            "plugins": unless_empty(json!(config.plugins)),
+            "dryRun": config.dry_run,
+        });
+        drop_nulls(&mut plan);
+        plan
+    }
+
+    fn compose(&self, compose: &Compose) -> Value {
+        json!({
+            "executable": compose.executable(),
+            "prefixArgs": compose.prefix_args(),
+            "files": compose.files,
+            "resolvedFiles": self.all_resolved(&compose.files),
+            "envFile": compose.env_file,
+            "resolvedEnvFile": compose.env_file.as_ref().map(|path| self.resolved(path)),
+            "projectName": compose.project_name,
+            "profiles": compose.profiles,
+            "build": compose.build,
+            "pull": compose.pull,
+            "fastStart": compose.fast_start.then_some(true),
+        })
+    }
+
+    fn probe(&self, probe: &Probe) -> Value {
+        let mut shown = self.entry(&probe.entry, true);
+        shown["timeoutMs"] = json!(probe.timeout);
+        shown["intervalMs"] = json!(probe.interval.map(millis));
+        shown
+    }
+
+    fn test(&self, test: &Test) -> Value {
+        let typed = self.config.test.as_ref().is_some_and(|written| written.kind.is_some());
+        let mut shown = self.entry(&test.entry, typed);
+        shown["cwd"] = json!(test.cwd);
+        shown["resolvedCwd"] = json!(test.cwd.as_ref().map(|path| self.resolved(path)));
+        shown["files"] = json!(test.files);
+        shown["workers"] =
+            json!((test.files.is_some() || test.workers > 1).then_some(test.workers));
+        shown["baseUrl"] = json!(test.base_url.as_ref().map(|url| self.redactor.text(url)));
+        shown
+    }
+
+    fn entry(&self, entry: &Entry, with_type: bool) -> Value {
+        let options = self.masked(entry.resolved.clone(), &entry.plugin.secret_options);
+        let kind = with_type.then(|| ("type".to_owned(), entry.plugin.name().into()));
+        kind.into_iter().chain(options.as_object().cloned().unwrap_or_default()).collect()
+    }
+
+    fn program(&self, program: Value) -> Value {
+        self.masked(program, &GlobSet::empty())
+    }
+
+    /// A section whose `key` holds a program, or a list of them.
+    fn with_programs(&self, mut section: Value, key: &str) -> Value {
+        section[key] = match section[key].take() {
+            Value::Array(programs) => programs.into_iter().map(|it| self.program(it)).collect(),
+            program => self.program(program),
+        };
+        self.redactor.json(&mut section);
+        section
+    }
+
+    fn masked(&self, mut options: Value, marked: &GlobSet) -> Value {
+        secrets::blank(&mut options, marked, &self.stand_ins);
+        self.redactor.json(&mut options);
+        options
+    }
+
+    fn resolved(&self, path: &RelativePath) -> String {
+        self.root.join(path).to_string_lossy().into_owned()
+    }
+
+    fn all_resolved(&self, paths: &[RelativePath]) -> Vec<String> {
+        paths.iter().map(|path| self.resolved(path)).collect()
+    }
+}
+
+fn unless_empty(value: Value) -> Option<Value> {
+    Some(value).filter(|value| *value != json!([]) && *value != json!({}))
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(entries) => {
+            entries.retain(|_, item| !item.is_null());
+            entries.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}

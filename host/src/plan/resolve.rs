@@ -1,0 +1,179 @@
+//! Making a plan: the config's own rules first, then each entry's plugin.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use globset::{Glob, GlobSet};
+use serde_json::{Value, json};
+
+use super::config::{Config, Options, ProbeEntry, TestEntry};
+use super::template::StandIns;
+use super::values::{Millis, NonEmpty};
+use super::{
+    ConfigError, Key, Plan, Probe, Test, parse_config, project_root, rules, secrets, shape,
+};
+use crate::evidence::redact::{Redactor, Secrets};
+use crate::plugin::{Capability, Entry, Kind, Plugin, Plugins};
+use crate::system::path::RelativePath;
+
+const DEFAULT_ATTEMPT_LIMIT: Millis = Millis(5_000);
+
+/// Validates `config` and fills in its defaults. It reads and writes nothing: `plugins` must have
+/// been loaded for this config. The config's `cwd` starts from `base`, which must be absolute.
+pub async fn resolve_plan(
+    config: &Value,
+    base: &Path,
+    plugins: &Plugins,
+) -> Result<Plan, ConfigError> {
+    resolve_config(parse_config(config)?, config, base, plugins).await
+}
+
+/// Like [`resolve_plan`], for a `document` that has been parsed already.
+pub(crate) async fn resolve_config(
+    config: Config,
+    document: &Value,
+    base: &Path,
+    plugins: &Plugins,
+) -> Result<Plan, ConfigError> {
+    rules::check(&config, document)?;
+    let resolver = Resolver { plugins, stand_ins: StandIns::new(document, &config.ports) };
+    let redactor = resolver.redactor(&config)?;
+    // A plugin's refusal may quote the value that it refused.
+    let mask = |error: ConfigError| error.map_message(|message| redactor.text(message));
+
+    let probes = resolver.probes(&config.readiness).await.map_err(mask)?;
+    let test = match &config.test {
+        Some(test) => Some(resolver.test(test).await.map_err(mask)?),
+        None => None,
+    };
+    let mut formatters = Vec::new();
+    for (index, format) in config.evidence.formats.iter().enumerate() {
+        let (key, (name, options)) = (Key::new("evidence.formats").item(index), format.parts());
+        let plugin = resolver.plugin(Kind::Formatter, name, &key)?;
+        formatters.push(resolver.configure(plugin, &options, &key, &["type"]).await.map_err(mask)?);
+    }
+    Ok(Plan {
+        root: project_root(&config, base),
+        processes: rules::process_order(&config)?,
+        document: document.clone(),
+        bare: false,
+        plugins: plugins.clone(),
+        stand_ins: resolver.stand_ins,
+        config,
+        probes,
+        test,
+        formatters,
+        redactor,
+    })
+}
+
+struct Resolver<'a> {
+    plugins: &'a Plugins,
+    stand_ins: StandIns,
+}
+
+impl Resolver<'_> {
+    fn plugin(&self, kind: Kind, name: &str, key: &Key) -> Result<Arc<Plugin>, ConfigError> {
+        self.plugins
+            .loaded(&kind.id(name))
+            .ok_or_else(|| key.error(self.plugins.unknown(kind, name)))
+    }
+
+    async fn configure(
+        &self,
+        plugin: Arc<Plugin>,
+        options: &Options,
+        key: &Key,
+        host_keys: &[&str],
+    ) -> Result<Entry, ConfigError> {
+        Entry::configure(plugin, options.clone(), key, host_keys, &self.stand_ins).await
+    }
+
+    fn redactor(&self, config: &Config) -> Result<Redactor, ConfigError> {
+        let (mut found, unmarked) = (Secrets::default(), GlobSet::empty());
+        for (id, options) in config.plugin_entries() {
+            let plugin = self.plugins.loaded(&id);
+            let marked = plugin.as_ref().map_or(&unmarked, |plugin| &plugin.secret_options);
+            secrets::gather(&options.into(), marked, &self.stand_ins, &mut found);
+        }
+        for program in config.programs() {
+            secrets::gather(&json!(program), &unmarked, &self.stand_ins, &mut found);
+        }
+        found
+            .redactor()
+            .map_err(|error| Key::root().error(format!("has too many secrets: {error}")))
+    }
+
+    async fn probes(&self, entries: &[ProbeEntry]) -> Result<Vec<Probe>, ConfigError> {
+        let (mut probes, mut seen) = (Vec::new(), HashMap::new());
+        for (index, written) in entries.iter().enumerate() {
+            let key = Key::new("readiness").item(index);
+            let probe = self.probe(written, &key).await?;
+            if let Some(first) = seen.insert((&written.kind, probe.entry.identity.clone()), index) {
+                let label = &probe.entry.label;
+                let message = format!(
+                    "Duplicate readiness probe: {key} repeats readiness[{first}] ({label})"
+                );
+                return Err(key.refuse(message));
+            }
+            probes.push(probe);
+        }
+        Ok(probes)
+    }
+
+    async fn probe(&self, written: &ProbeEntry, key: &Key) -> Result<Probe, ConfigError> {
+        let plugin = self.plugin(Kind::Probe, &written.kind, &key.nested("type"))?;
+        let timing = [
+            ("timeoutMs", written.timeout_ms.is_some()),
+            ("intervalMs", written.interval_ms.is_some()),
+        ];
+        for (name, given) in timing {
+            if given && plugin.option(name) == Some(&Value::Bool(false)) {
+                return Err(shape::unknown_key(name, &plugin.schema, key, &[]));
+            }
+        }
+        let default = |name| plugin.option(name)?["default"].as_u64().filter(|ms| *ms > 0);
+        let timeout = written.timeout_ms.or(default("timeoutMs").map(Millis));
+        let interval = written.interval_ms.or(default("intervalMs")).map(Duration::from_millis);
+        let host_keys = ["type", "timeoutMs", "intervalMs"];
+        let entry = self.configure(plugin, &written.options, key, &host_keys).await?;
+        Ok(Probe { entry, timeout: timeout.unwrap_or(DEFAULT_ATTEMPT_LIMIT), interval })
+    }
+
+    async fn test(&self, written: &TestEntry) -> Result<Test, ConfigError> {
+        let key = Key::new("test");
+        let plugin = self.plugin(Kind::Runner, written.runner(), &key.nested("type"))?;
+        let host_keys = ["type", "cwd", "files", "workers", "baseUrl"];
+        let mut options = written.options.clone();
+        // Choosing the program is no more than `process-args` allows already.
+        let default = plugin.option("executable").and_then(|schema| schema.get("default"));
+        if let Some(default) =
+            default.filter(|it| it.is_string() && plugin.holds(Capability::ProcessArgs))
+        {
+            options.entry("executable").or_insert(default.clone());
+        }
+        let entry = self.configure(plugin, &options, &key, &host_keys).await?;
+        // A runner that also serves groups has it as optional.
+        if entry.plugin.option("executable").is_some() && !entry.options.contains_key("executable")
+        {
+            return Err(key.nested("executable").error("is required"));
+        }
+        let glob = |(index, text): (usize, &NonEmpty)| {
+            let key = key.nested("files").item(index);
+            let path = RelativePath::new(text).map_err(|why| key.error(why))?;
+            Glob::new(path.as_str())
+                .map_err(|why| key.error(format!("is no glob: {}", why.kind())))?;
+            Ok::<_, ConfigError>(path.to_string())
+        };
+        let files = written.files.as_ref().map(|all| all.iter().enumerate().map(glob).collect());
+        Ok(Test {
+            entry,
+            cwd: written.cwd.clone(),
+            files: files.transpose()?,
+            workers: written.workers.unwrap_or(1),
+            base_url: written.base_url.as_ref().map(ToString::to_string),
+        })
+    }
+}

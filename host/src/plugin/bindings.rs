@@ -1,0 +1,25 @@
+//! Generated bindings, for the union of the three worlds. They go no further than this module's
+//! siblings: the lifecycle sees only our own types.
+#![allow(clippy::pedantic, reason = "generated code")]
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    inline: "
+        package shakedown:host;
+        world any-plugin {
+            include shakedown:plugin/probe-plugin@1.0.0;
+            include shakedown:plugin/runner-plugin@1.0.0;
+            include shakedown:plugin/formatter-plugin@1.0.0;
+        }",
+    imports: { default: async },
+    exports: { default: async },
+    with: {
+        "shakedown:plugin/types.reader": super::imports::reader::Reader,
+        "shakedown:plugin/network.connection": super::imports::network::Connection,
+        "shakedown:plugin/process.child": super::imports::process::Child,
+        "shakedown:plugin/containers.container": super::imports::containers::Container,
+    },
+});
+
+pub(super) use exports::shakedown::plugin as guest;
+pub(super) use shakedown::plugin as host;

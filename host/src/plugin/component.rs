@@ -1,0 +1,180 @@
+//! One compiled plugin, and what it says about itself.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use globset::{GlobBuilder, GlobSet};
+use serde_json::Value;
+use wasmtime::component::InstancePre;
+
+use super::bindings::guest;
+use super::distribution::{Origin, Source};
+use super::engine::Runtime;
+use super::grants::{Capability, Grant, Grants};
+use super::instance::{Instance, Launcher, QUICK_CALL, State};
+use super::scope::Scope;
+use crate::plan::config::PluginSettings;
+
+const DEFAULT_MEMORY_MIB: usize = 128;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub(crate) enum Kind {
+    Probe,
+    Runner,
+    Formatter,
+}
+
+impl Kind {
+    const ALL: [Self; 3] = [Self::Probe, Self::Runner, Self::Formatter];
+
+    /// The id of the plugin of this kind called `name`.
+    pub(crate) fn id(self, name: &str) -> String {
+        format!("{self}-{name}")
+    }
+
+    /// Splits an id into its kind and its name.
+    pub(crate) fn split(id: &str) -> Option<(Self, &str)> {
+        Self::ALL.into_iter().find_map(|kind| Some((kind, id.strip_prefix(&kind.id(""))?)))
+    }
+
+    fn is_exported_by(self, component: &InstancePre<State>) -> bool {
+        match self {
+            Self::Probe => guest::probe::GuestIndices::new(component).is_ok(),
+            Self::Runner => guest::runner::GuestIndices::new(component).is_ok(),
+            Self::Formatter => guest::formatter::GuestIndices::new(component).is_ok(),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Probe => "probe",
+            Self::Runner => "runner",
+            Self::Formatter => "formatter",
+        })
+    }
+}
+
+/// A plugin that is ready to be called.
+#[derive(Debug)]
+pub(crate) struct Plugin {
+    pub(crate) id: String,
+    pub(crate) kind: Kind,
+    pub(crate) origin: Origin,
+    pub(crate) sha256: String,
+    pub(crate) version: String,
+    pub(crate) summary: String,
+    /// The JSON Schema of its options.
+    pub(crate) schema: Value,
+    /// Matches the `/`-joined keys of its secret options.
+    pub(crate) secret_options: GlobSet,
+    pub(super) grants: Arc<Grants>,
+    pub(super) launcher: Launcher,
+}
+
+impl Plugin {
+    pub(super) async fn compile(
+        runtime: Arc<Runtime>,
+        id: &str,
+        source: Source,
+        settings: &PluginSettings,
+    ) -> Result<Self> {
+        let heading = format!("cannot load the plugin {id} ({})", source.origin);
+        Self::try_compile(runtime, id, source, settings).await.context(heading)
+    }
+
+    async fn try_compile(
+        runtime: Arc<Runtime>,
+        id: &str,
+        Source { bytes, sha256, origin }: Source,
+        settings: &PluginSettings,
+    ) -> Result<Self> {
+        let (kind, name) =
+            Kind::split(id).context("its name must start with probe-, runner- or formatter-")?;
+        let component = tokio::task::spawn_blocking(move || runtime.compile(&bytes)).await?;
+        let component = component.map_err(|error| {
+            let cause = format!("{error:#}");
+            let cause = cause.lines().next().unwrap_or_default();
+            anyhow!("it is damaged, or no shakedown plugin; build or fetch it again ({cause})")
+        })?;
+        if !kind.is_exported_by(&component) {
+            match Kind::ALL.into_iter().find(|other| other.is_exported_by(&component)) {
+                Some(other) => bail!("it is a {other}, not a {kind}; name it {other}-{name}.wasm"),
+                None => bail!("it does not export the interface shakedown:plugin/{kind}"),
+            }
+        }
+
+        let memory_mib = settings.memory_mib.unwrap_or(DEFAULT_MEMORY_MIB);
+        let launcher = Launcher { id: id.to_owned(), component, memory_mib };
+        let description = describe(&launcher).await?;
+        let own_name = &description.name;
+        ensure!(own_name == name, "it calls itself {own_name:?}; name it {kind}-{own_name}.wasm");
+
+        let declared: Result<BTreeSet<Capability>, _> =
+            description.capabilities.iter().map(|name| name.parse()).collect();
+        let declared = declared.map_err(|cause| anyhow!("it {cause}; upgrade shakedown"))?;
+        let mut granted: BTreeSet<Grant> =
+            settings.grants.iter().filter_map(|grant| grant.parse().ok()).collect();
+        if origin.is_built_in() {
+            granted.extend(declared.iter().copied().map(Grant::Capability));
+        }
+
+        let schema: Value = serde_json::from_str(&description.options_schema)
+            .context("the schema of its options is not JSON")?;
+        let globs = description.secret_options.iter();
+        let globs = globs.map(|glob| GlobBuilder::new(glob).case_insensitive(true).build());
+        let secret_options = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
+        Ok(Self {
+            id: id.to_owned(),
+            kind,
+            origin,
+            sha256,
+            version: description.version,
+            summary: description.summary,
+            schema,
+            secret_options: secret_options.context("its list of secret options is invalid")?,
+            grants: Arc::new(Grants { id: id.to_owned(), declared, granted }),
+            launcher,
+        })
+    }
+
+    /// The `type` that users write.
+    pub(crate) fn name(&self) -> &str {
+        Kind::split(&self.id).map_or(&self.id, |(_, name)| name)
+    }
+
+    /// The capabilities that it declares.
+    pub(crate) fn declared(&self) -> &BTreeSet<Capability> {
+        &self.grants.declared
+    }
+
+    pub(crate) fn declares(&self, capability: Capability) -> bool {
+        self.declared().contains(&capability)
+    }
+
+    /// Whether it both declares `capability` and is granted it.
+    pub(crate) fn holds(&self, capability: Capability) -> bool {
+        self.grants.check(capability).is_ok()
+    }
+
+    /// The schema of one of its options, if it has that option.
+    pub(crate) fn option(&self, key: &str) -> Option<&Value> {
+        self.schema["properties"].get(key)
+    }
+}
+
+async fn describe(launcher: &Launcher) -> Result<guest::plugin::Description> {
+    let indices = guest::plugin::GuestIndices::new(&launcher.component)
+        .map_err(|_| anyhow!("it does not export the interface shakedown:plugin/plugin"))?;
+    launcher
+        .within(QUICK_CALL, async {
+            let mut instance = Instance::new(launcher, None, Scope::default()).await?;
+            let guest = indices.load(&mut instance.store, &instance.exports)?;
+            let answer = guest.call_describe(&mut instance.store).await;
+            instance.judge(answer)
+        })
+        .await
+}

@@ -1,0 +1,148 @@
+//! `containers`: one image for the runner's group, run on the sandbox's network.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use wasmtime::component::Resource;
+
+use super::files::files_below;
+use super::{Result, invalid, while_trying};
+use crate::plugin::bindings::host::containers::{self as wit, Host, HostContainer};
+use crate::plugin::grants::Capability;
+use crate::plugin::instance::State;
+use crate::plugin::scope::{Group, Results};
+use crate::sandbox::containers::{self, Launch, Progress, Recipe};
+use crate::system::Locked;
+use crate::system::files::{Files, Root};
+use crate::system::path::RelativePath;
+
+/// A plugin's runner container.
+pub struct Container(Box<dyn containers::Container>);
+
+impl State {
+    fn group(&self) -> Result<Group> {
+        let group = self.job()?.group.clone();
+        group.ok_or_else(|| invalid("it builds from a group, so it only runs in an outcome tree"))
+    }
+
+    /// A path of the entry's, which must stay within the tree once links are resolved.
+    fn build_path(&mut self, group: &Group, key: &str, default: &Path) -> Result<PathBuf> {
+        let given = self.scope.options.get(key).and_then(|path| path.as_str()).map(Path::new);
+        let path = group.tree.join(given.unwrap_or(default));
+        let real = path.canonicalize().map_err(while_trying(path.display()))?;
+        if !real.starts_with(group.tree.canonicalize()?) {
+            return Err(invalid(format!("{key} reaches outside the outcome tree")));
+        }
+        Ok(real)
+    }
+}
+
+impl Host for State {
+    async fn build(&mut self, recipe: wit::Recipe) -> Result<()> {
+        let reach = self.reach(Capability::Containers)?;
+        let group = self.group()?;
+        let scratch;
+        let recipe = match recipe {
+            wit::Recipe::Configured => {
+                let own = Path::new(&group.name);
+                Recipe {
+                    dockerfile: self.build_path(&group, "dockerfile", &own.join("Dockerfile"))?,
+                    context: self.build_path(&group, "dockerfile_context", own)?,
+                }
+            }
+            wit::Recipe::Generated(files) => {
+                self.spend(files.iter().map(|(_, contents)| contents.len()).sum())?;
+                scratch = reach.children.scratch_directory()?;
+                generate_context(scratch.path(), &group, &files)?;
+                let context = scratch.path().to_owned();
+                Recipe { dockerfile: context.join("Dockerfile"), context }
+            }
+        };
+        let image = reach.containers.build(&group.name, &recipe).await?;
+        *group.image.locked() = Some(image);
+        Ok(())
+    }
+
+    async fn start(&mut self, launch: wit::Launch) -> Result<Resource<Container>> {
+        let reach = self.reach(Capability::Containers)?;
+        let group = self.group()?;
+        self.results()?;
+        let image = group.image.locked().clone();
+        let image = image.ok_or_else(|| invalid("no image was built for the group"))?;
+        let wit::Launch { arguments, environment, results_directory, done_file } = launch;
+        let done_file = relative("the done file", &done_file)?;
+        if !results_directory.starts_with('/') {
+            return Err(invalid("the results directory must be absolute"));
+        }
+        let launch = Launch { arguments, environment, results_directory, done_file };
+        let container = reach.containers.start(&group.name, &image, &launch).await?;
+        Ok(self.table.push(Container(container))?)
+    }
+}
+
+impl HostContainer for State {
+    async fn wait(
+        &mut self,
+        handle: Resource<Container>,
+        timeout_ms: u32,
+    ) -> Result<wit::Progress> {
+        let limit = Duration::from_millis(timeout_ms.into());
+        Ok(match self.table.get_mut(&handle)?.0.wait(limit).await? {
+            Progress::Running => wit::Progress::Running,
+            Progress::Finished => wit::Progress::Finished,
+            Progress::Exited(code) => wit::Progress::Exited(code),
+        })
+    }
+
+    async fn read(&mut self, handle: Resource<Container>, path: String) -> Result<Option<Vec<u8>>> {
+        Ok(self.table.get_mut(&handle)?.0.read(&relative("the path", &path)?).await?)
+    }
+
+    async fn collect(&mut self, handle: Resource<Container>) -> Result<()> {
+        let Results { root, directory, .. } = self.results()?.clone();
+        // `<epic>/<outcome>/passed` is the host's to write.
+        let wanted: fn(&Path) -> bool =
+            |path| path.iter().count() != 3 || path.file_name() != Some(OsStr::new("passed"));
+        self.table.get_mut(&handle)?.0.collect(&root, &directory, wanted).await?;
+        if let Some(events) = &self.scope.events {
+            events.redactor().text_files(&root, &directory)?;
+        }
+        Ok(())
+    }
+
+    async fn drop(&mut self, handle: Resource<Container>) -> wasmtime::Result<()> {
+        // Cleanup tries again, and reports what it cannot remove.
+        let _ = self.table.delete(handle)?.0.remove().await;
+        Ok(())
+    }
+}
+
+fn relative(what: &str, path: &str) -> Result<RelativePath> {
+    RelativePath::new(path).map_err(|cause| invalid(format!("{what} {cause}")))
+}
+
+/// Lays out the plugin's files and a copy of the group. Links are copied as links, so the context
+/// holds nothing from outside the group.
+fn generate_context(directory: &Path, group: &Group, files: &[(String, Vec<u8>)]) -> Result<()> {
+    let (source, copy) = (group.directory(), directory.join("group"));
+    for path in files_below(&source)? {
+        let target = copy.join(path.strip_prefix(&source).map_err(io::Error::other)?);
+        target.parent().map(std::fs::create_dir_all).transpose()?;
+        match path.read_link() {
+            Ok(link) => std::os::unix::fs::symlink(link, target)?,
+            Err(_) if path.is_file() => drop(std::fs::copy(&path, target)?),
+            Err(_) => {}
+        }
+    }
+    let root = Root::open(directory)?;
+    for (name, contents) in files {
+        root.write(&relative("a generated file's name", name)?, contents)?;
+    }
+    if root.is_file("Dockerfile".as_ref()).unwrap_or(false) {
+        Ok(())
+    } else {
+        Err(invalid("none of the generated files is named Dockerfile"))
+    }
+}

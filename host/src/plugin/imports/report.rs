@@ -1,0 +1,66 @@
+//! `report`: a runner's cases, verdicts and output, for selected units only.
+
+use super::{Result, invalid, while_trying};
+use crate::evidence::result::{Case, CaseStatus};
+use crate::plugin::bindings::host::report::{self, Host, TestCase};
+use crate::plugin::bindings::host::types::Channel;
+use crate::plugin::instance::State;
+use crate::plugin::runner::{Status, Verdict};
+use crate::plugin::scope::Results;
+use crate::system::path::RelativePath;
+
+/// What a report counts for beyond its text, so that empty ones cannot flood either.
+const OVERHEAD: usize = 32;
+
+impl State {
+    pub(super) fn results(&self) -> Result<&Results> {
+        self.job()?.results.as_ref().ok_or_else(|| invalid("this can only be done during `run`"))
+    }
+}
+
+impl Host for State {
+    async fn add_case(&mut self, unit: String, case: TestCase) -> Result<()> {
+        self.require_unit(&unit)?;
+        let TestCase { name, status, message, output, duration_ms } = case;
+        self.spend(OVERHEAD + name.len() + message.len() + output.len())?;
+        let status = match status {
+            report::Status::Passed => CaseStatus::Passed,
+            report::Status::Failed => CaseStatus::Failed,
+            report::Status::Skipped => CaseStatus::Skipped,
+        };
+        let case = Case { unit, name, status, message, output, duration_ms, ..Case::default() };
+        self.results()?.report.case(case);
+        Ok(())
+    }
+
+    async fn conclude(&mut self, unit: String, verdict: report::Verdict) -> Result<()> {
+        self.require_unit(&unit)?;
+        let report::Verdict { status, message, exit_code } = verdict;
+        self.spend(OVERHEAD + message.len())?;
+        let status = match status {
+            report::Status::Passed => Status::Passed,
+            report::Status::Failed => Status::Failed,
+            report::Status::Skipped => Status::Skipped,
+        };
+        self.results()?.report.conclude(&unit, Verdict { status, message, exit_code });
+        Ok(())
+    }
+
+    async fn echo(&mut self, channel: Channel, bytes: Vec<u8>) -> Result<()> {
+        self.job()?;
+        self.spend(bytes.len())?;
+        self.show(channel.into(), &bytes);
+        Ok(())
+    }
+
+    async fn attach(&mut self, unit: Option<String>, name: String, bytes: Vec<u8>) -> Result<()> {
+        unit.iter().try_for_each(|unit| self.require_unit(unit))?;
+        self.spend(bytes.len() + name.len())?;
+        let verdict_file = self.job()?.group.is_some() && name.rsplit('/').next() == Some("passed");
+        let path = RelativePath::new(&name).ok().filter(|_| !verdict_file);
+        let path =
+            path.ok_or_else(|| self.deny(format!("may not attach a file named {name:?}")))?;
+        let attached = self.results()?.report.attach(unit.as_deref(), &path, &bytes);
+        attached.map_err(while_trying(format_args!("cannot write {path}")))
+    }
+}

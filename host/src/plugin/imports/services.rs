@@ -1,0 +1,46 @@
+//! `services`: the state and logs of the entry's own service.
+
+use wasmtime::component::Resource;
+
+use super::reader::Reader;
+use super::{Result, failed, invalid};
+use crate::plugin::bindings::host::services::{self, Host};
+use crate::plugin::bindings::host::types::{Error, ErrorKind};
+use crate::plugin::grants::Capability;
+use crate::plugin::instance::State;
+use crate::sandbox::{LogRange, Replica, Sandboxes};
+
+impl State {
+    fn own_replicas(&mut self) -> Result<(Sandboxes, Vec<Replica>)> {
+        let sandboxes = self.reach(Capability::Services)?.sandboxes;
+        let service = self.scope.options.get("service").and_then(|name| name.as_str());
+        let service = service.ok_or_else(|| invalid("the entry names no service"))?;
+        let replicas = sandboxes
+            .replicas(service)
+            .map_err(|error| Error { kind: ErrorKind::NotFound, message: error.to_string() })?;
+        Ok((sandboxes, replicas))
+    }
+}
+
+impl Host for State {
+    async fn replicas(&mut self) -> Result<Vec<services::Replica>> {
+        let lower = |Replica { name, state, exit_code, health, status, .. }| services::Replica {
+            name,
+            state,
+            exit_code,
+            health,
+            status,
+        };
+        Ok(self.own_replicas()?.1.into_iter().map(lower).collect())
+    }
+
+    async fn logs(&mut self, name: String) -> Result<Resource<Reader>> {
+        let (sandboxes, replicas) = self.own_replicas()?;
+        let replica = replicas.iter().find(|replica| replica.name == name);
+        let replica =
+            replica.ok_or_else(|| failed(format!("its service has no replica {name}")))?;
+        let log = sandboxes.logs(replica, LogRange::SinceStart).await?;
+        let redactor = self.scope.events.as_ref().map(|events| events.redactor().clone());
+        self.reader(redactor.unwrap_or_default().pieces(log))
+    }
+}

@@ -1,0 +1,21 @@
+//! End-to-end tests: the real binary, real plugins and real processes, and never a container.
+//!
+//! They are one test binary, as each would link the WebAssembly engine.
+#![allow(clippy::unwrap_used, clippy::needless_pass_by_value, reason = "a test fails by panicking")]
+
+mod builtins;
+mod compose;
+mod config;
+mod console;
+mod kubernetes;
+mod library;
+mod lifecycle;
+mod outcomes;
+mod plugins;
+mod policy;
+mod probes;
+mod recovery;
+mod reports;
+mod runners;
+mod setup;
+mod support;
