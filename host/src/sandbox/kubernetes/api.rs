@@ -2,6 +2,8 @@
 //!
 //! Every kind goes through one untyped `Api`: each typed one adds seconds to the build.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use kube::api::{
@@ -11,6 +13,9 @@ use kube::api::{
 use kube::client::AuthError;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
+
+/// The refusal of a pod in the first moments of a namespace.
+pub(super) const NO_ACCOUNT_YET: &str = "serviceaccount \"default\" not found";
 
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]
@@ -139,6 +144,23 @@ impl Collection {
         self.0.delete_collection(&how, which).await?;
         Ok(())
     }
+}
+
+/// Repeats `request` while the namespace is too new to take a pod.
+pub(super) async fn once_admitted<T, F: Future<Output = Result<T>>>(
+    request: impl Fn() -> F,
+) -> Result<T> {
+    const TRIES: usize = 100;
+    const PAUSE: Duration = Duration::from_millis(100);
+    for _ in 1..TRIES {
+        match request().await {
+            Err(error) if error.to_string().contains(NO_ACCOUNT_YET) => {
+                tokio::time::sleep(PAUSE).await
+            }
+            answer => return answer,
+        }
+    }
+    request().await
 }
 
 /// Whether this user may do `verb` to the namespace `name`.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -23,7 +23,6 @@ use super::objects::{Phase, Pod, Snapshot};
 use super::observer::View;
 use crate::sandbox::Services;
 use crate::system::clock::millis;
-use crate::system::text;
 
 /// A closed port is reported one trip to the node after the forward is open. This covers that trip
 /// on a busy machine, and the multiple of the slowest opening covers a distant cluster.
@@ -47,20 +46,14 @@ enum TargetPort {
 impl Target {
     /// A Service's port means what it means inside the cluster. Any other is a container's own.
     fn new(manifests: &[Manifest], name: &str, port: u16) -> Result<Self> {
-        let is_service = |it: &&Manifest| it.gvk.group.is_empty() && it.gvk.kind == "Service";
-        let service = manifests.iter().filter(is_service).find(|service| service.name == name);
+        let service = manifests.iter().find(|it| it.is_service() && it.name == name);
         if let Some(target) = service.and_then(|service| Self::of_service(service, port)) {
             return Ok(target);
         }
-        let workloads = manifests.iter().filter(|manifest| manifest.workload.is_some());
-        let workloads: Vec<_> = workloads.map(|workload| workload.name.as_str()).collect();
-        if !workloads.contains(&name) {
-            let service = service.with_context(|| {
-                let hint = text::suggestion(name, workloads);
-                format!("the manifests have no Service or workload \"{name}\"{hint}")
-            })?;
+        let is_workload = manifests.iter().any(|it| it.workload.is_some() && it.name == name);
+        if let Some(service) = service.filter(|_| !is_workload) {
             ensure!(service.object["spec"]["selector"].is_object(), "{service} selects no pods");
-            anyhow::bail!("{service} has no port {port}; add `- port: {port}` to its spec.ports");
+            bail!("{service} has no port {port}; add `- port: {port}` to its spec.ports");
         }
         Ok(Self::Workload(name.to_owned(), port))
     }
@@ -254,6 +247,5 @@ spec:
     #[test]
     fn a_port_that_leads_nowhere_is_refused_with_the_fix() {
         assert!(pick("front", 83).unwrap_err().ends_with("add `- port: 83` to its spec.ports"));
-        assert!(pick("wbe", 80).unwrap_err().contains("no Service or workload \"wbe\""));
     }
 }

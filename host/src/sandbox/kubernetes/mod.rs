@@ -100,6 +100,9 @@ impl KubernetesSandbox {
     }
 
     async fn observe(&self, Connection { namespace, manifests }: Connection) -> Result<()> {
+        // A Service has no replica of its own, but its name leads to an address.
+        let named = manifests.iter().filter(|it| it.workload.is_some() || it.is_service());
+        self.services.send_modify(|all| all.declared = named.map(|it| it.name.clone()).collect());
         let workloads = manifests.iter().filter_map(|it| Some((it.name.clone(), it.workload?)));
         let (services, started) = (self.services.clone(), Instant::now());
         let observer =
@@ -227,7 +230,7 @@ impl Sandbox for KubernetesSandbox {
     }
 
     async fn stop(&self) -> Result<()> {
-        let Context { cleanup, journal, hurry, .. } = &self.context;
+        let Context { cleanup, cleanup_limit, journal, hurry, .. } = &self.context;
         let (Some(entry), Some((connection, _))) = (self.debt.get(), self.prepared.get()) else {
             return Ok(());
         };
@@ -235,10 +238,10 @@ impl Sandbox for KubernetesSandbox {
         self.creation.close();
         self.creation.wait().await;
         connection.namespace.delete(cleanup.grace()).await?;
+        // Just short of the run's own limit, so that the cluster's reason is the one reported.
+        let gone = connection.namespace.gone(cleanup_limit.mul_f32(0.9));
         // In a hurry the debt stays open, and the cluster finishes by itself.
-        if let Some(gone) =
-            hurry.run_until_cancelled(connection.namespace.gone(Duration::MAX)).await
-        {
+        if let Some(gone) = hurry.run_until_cancelled(gone).await {
             gone?;
             journal.settle(*entry);
         }

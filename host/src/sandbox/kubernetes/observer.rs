@@ -49,7 +49,6 @@ impl Observer {
     ) -> Result<Self> {
         let mut kinds = vec![Kind::Pod, Kind::Event];
         kinds.extend(workloads.values().any(|workload| workload.is_job).then_some(Kind::Job));
-        services.send_modify(|services| services.declared = workloads.keys().cloned().collect());
         let (refreshes, requests) = mpsc::unbounded_channel();
         let (view, judge) = (watch::Sender::default(), Judge::new(workloads));
         let (receiver, state) = (view.subscribe(), services.subscribe());

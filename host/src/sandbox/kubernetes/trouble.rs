@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::api::NO_ACCOUNT_YET;
 use super::objects::{Cause, Phase, Pod, Snapshot, Termination};
 
 /// Longer than one round of a node autoscaler, or than an operator takes to make a secret.
@@ -60,13 +61,10 @@ impl Trouble {
 
     /// Why the workload `name` is short of pods, if the cluster has said so.
     pub(super) fn of_missing_pod(name: &str, snapshot: &Snapshot) -> Option<Self> {
-        let refusal = snapshot.events.values().rfind(|event| {
-            event.cause.reason == "FailedCreate"
-                && event.involved_object.workload() == name
-                // A new namespace gets this account a moment after it is made.
-                && !event.cause.message.contains("serviceaccount \"default\" not found")
-        })?;
-        Some(Self { text: format!("cannot get a pod: {}", refusal.cause), patience: PATIENCE })
+        let events = snapshot.events.values().filter(|it| it.involved_object.workload() == name);
+        let last = events.map(|event| &event.cause).rfind(|it| it.reason.ends_with("Create"))?;
+        (last.reason == "FailedCreate" && !last.message.contains(NO_ACCOUNT_YET))
+            .then(|| Self { text: format!("cannot get a pod: {last}"), patience: PATIENCE })
     }
 }
 

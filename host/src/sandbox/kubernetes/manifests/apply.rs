@@ -2,18 +2,16 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::Client;
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::Value;
-use tokio::time::sleep;
 
 use super::Manifest;
 use crate::sandbox::RUN_LABEL;
-use crate::sandbox::kubernetes::api::{ApiError, Collection};
+use crate::sandbox::kubernetes::api::{ApiError, Collection, once_admitted};
 use crate::sandbox::kubernetes::namespace::Namespace;
 use crate::system::text;
 
@@ -47,27 +45,11 @@ impl Resolved {
         for (resource, manifest) in &self.0 {
             let objects = Collection::new(&namespace.client, &namespace.name, resource);
             let object = for_sandbox(manifest, &namespace.id);
-            Self::admitted(|| objects.apply(&manifest.name, &object))
+            once_admitted(|| objects.apply(&manifest.name, &object))
                 .await
                 .with_context(|| format!("cannot apply {manifest}"))?;
         }
         Ok(())
-    }
-
-    /// Repeats `request` while a new namespace still lacks the service account that pods need.
-    pub(crate) async fn admitted<T, F: Future<Output = Result<T, ApiError>>>(
-        request: impl Fn() -> F,
-    ) -> Result<T, ApiError> {
-        const TRIES: usize = 100;
-        for _ in 1..TRIES {
-            match request().await {
-                Err(error)
-                    if error.to_string().contains("serviceaccount \"default\" not found") => {}
-                answer => return answer,
-            }
-            sleep(Duration::from_millis(100)).await;
-        }
-        request().await
     }
 }
 

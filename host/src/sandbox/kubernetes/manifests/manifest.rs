@@ -89,6 +89,10 @@ impl Manifest {
         Ok(manifest)
     }
 
+    pub(crate) fn is_service(&self) -> bool {
+        self.gvk.group.is_empty() && self.gvk.kind == "Service"
+    }
+
     pub(super) fn cluster_scoped(&self) -> anyhow::Error {
         anyhow!("{self} is cluster-scoped, and would outlive the run; install it beforehand")
     }

@@ -23,10 +23,6 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 
 /// Refuses what needs neither a cluster nor another program to be found wrong.
 pub(crate) fn check_manifests(root: &Root, config: &Kubernetes) -> Result<()> {
-    ensure!(
-        config.load_image.is_none() || config.registry.is_none(),
-        "kubernetes.loadImage and kubernetes.registry are two ways to do one thing; keep one"
-    );
     let mut manifests = Vec::new();
     for path in files(root, config)? {
         if is_kustomization(&path) {

@@ -67,12 +67,9 @@ impl Delivery {
         let root = context.root.path();
         match self {
             Self::Shared => Ok(()),
-            Self::Load(Program { executable, args, env, cwd }) => {
+            Self::Load(program) => {
                 context.events.info(format!("loading {name} onto the cluster"));
-                let directory = cwd.as_ref().map_or_else(|| root.to_owned(), |cwd| root.join(cwd));
-                let command = Command::new(&**executable, directory)
-                    .args(args.iter().map(|argument| &**argument).chain([name]))
-                    .envs(env.iter().map(|(variable, value)| (&**variable, value)));
+                let command = program.command(root).args([name]);
                 run(context, command).await.context("kubernetes.loadImage failed")
             }
             Self::Push(_) => {

@@ -14,9 +14,8 @@ use tokio_util::task::TaskTracker;
 
 use self::image::Delivery;
 use self::pod::RunnerPod;
-use super::api::Kind;
+use super::api::{Kind, once_admitted};
 use super::cluster::Cluster;
-use super::manifests::Resolved;
 use super::namespace::RUNNER_LABEL;
 use super::{Live, Teardown};
 use crate::plan::config::Kubernetes;
@@ -75,7 +74,7 @@ impl Containers for Runners {
 
         self.owe().await?;
         let pods = live.namespace.objects(Kind::Pod);
-        let creation = async move { Resolved::admitted(|| pods.create(pod.clone())).await };
+        let creation = async move { once_admitted(|| pods.create(pod.clone())).await };
         let created = self.creations.spawn(creation).await?;
         let created =
             created.with_context(|| format!("cannot create the runner pod of {group}"))?;

@@ -150,6 +150,9 @@ fn a_workload_without_its_pods_has_not_started_and_fails_if_they_are_refused() {
     let early = refused("serviceaccount \"default\" not found");
     assert!(!has_started(&early) && early.fault.is_none());
     assert!(refused("exceeded quota: small").fault.unwrap().ends_with("exceeded quota: small"));
+
+    let mended = [event("FailedCreate", "exceeded quota", 1), event("SuccessfulCreate", "", 1)];
+    assert_eq!(replicas("web", &[], &mended, 600)[0].fault, None);
 }
 
 #[test]
