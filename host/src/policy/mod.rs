@@ -6,13 +6,13 @@ pub(crate) mod gate;
 pub(crate) mod inventory;
 pub(crate) mod ledger;
 mod no_create;
+pub(crate) mod rehearsals;
 mod shims;
 pub(crate) mod stamps;
 mod stored;
 mod tools;
 mod tree;
 
-#[allow(unused_imports)]
 pub(crate) use no_create::NoCreate;
 
 /// Where code that creates instances is exercised, relative to the project root. No test run scans

@@ -19,10 +19,9 @@ pub(crate) fn for_tests(run_id: &str, deadline: SystemTime) -> Vec<(String, Stri
         .into()
 }
 
-/// The name of the sanctioned runner that this process runs under, if any.
-pub(crate) fn sanctioned_runner() -> Option<String> {
-    let name = std::env::var_os(SANCTIONED_RUNNER).filter(|name| !name.is_empty())?;
-    Some(name.to_string_lossy().into_owned())
+/// Whether this process was given `stamp`. An empty one does not count.
+pub(crate) fn is_set(stamp: &str) -> bool {
+    std::env::var_os(stamp).is_some_and(|value| !value.is_empty())
 }
 
 #[cfg(test)]
