@@ -43,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_DELETE(self) -> None:
         key = self.path.removeprefix("/api/notes/")
-        if key.isdecimal() and notes.pop(int(key), None):
+        if key.isdecimal() and notes.pop(int(key), None) is not None:
             self.send_json(HTTPStatus.OK, "removed")
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
