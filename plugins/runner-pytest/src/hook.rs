@@ -65,7 +65,7 @@ pub fn command(units: Option<&[String]>) -> Result<Command> {
         None => String::new(),
     };
     Ok(Command::configured()
-        .args(["-p", MODULE, "--continue-on-collection-errors"])
+        .args(["-p", MODULE, "--continue-on-collection-errors", "--ignore=rehearsals"])
         .env("PYTHONPATH", search_path)
         .env(UNITS_VARIABLE, listing))
 }
