@@ -29,6 +29,9 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
+        if source.is_empty() {
+            return Err("must not be empty".into());
+        }
         let regex = Regex::new(&source)
             .map_err(|error| format!("must be a regular expression: {error}"))?;
         Ok(Self { regex, is_literal: regex_lite::escape(&source) == source })

@@ -1,10 +1,13 @@
 //! Where the server of a protocol probe is.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shakedown_sdk::net::{self, Connection};
 use shakedown_sdk::{Error, Problems, Result};
 
+use crate::stranger::Target;
 use crate::{Session, Trust, Url};
 
 /// What tells one protocol from another before any byte is sent.
@@ -76,6 +79,13 @@ impl Address {
     }
 }
 
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
 impl Server {
     /// Refuses options that name no server, or two.
     pub fn validate(&self, protocol: &Protocol, problems: &mut Problems) {
@@ -87,13 +97,7 @@ impl Server {
     /// The probe's type and the address, such as `redis cache:6379`.
     pub fn label(&self, protocol: &Protocol) -> String {
         let kind = protocol.schemes[0].name;
-        match self.address(protocol) {
-            Ok(Address { host, port, .. }) if host.contains(':') => {
-                format!("{kind} [{host}]:{port}")
-            }
-            Ok(Address { host, port, .. }) => format!("{kind} {host}:{port}"),
-            Err(_) => kind.to_owned(),
-        }
+        self.address(protocol).map_or(kind.to_owned(), |address| format!("{kind} {address}"))
     }
 
     /// The `url`, if the server was given by one.
@@ -104,7 +108,8 @@ impl Server {
     /// Connects, sends `opening` and waits for the first bytes of an answer.
     pub fn open(&self, protocol: &Protocol, opening: &[u8], trust: Trust) -> Result<Session> {
         let address = self.address(protocol).map_err(|(_, message)| Error::invalid(message))?;
-        Session::open(protocol.name, opening, || address.connect(trust))
+        let target = Target { protocol: protocol.name, address: address.to_string() };
+        Session::open(target, opening, || address.connect(trust))
     }
 
     /// The address, or else the key at fault and what is wrong with it.
@@ -126,6 +131,7 @@ impl Server {
             }
             (None, None, ..) => refuse("host", "is required, or `service` or `url` in its place"),
             (Some(_), Some(_), ..) => refuse("service", "cannot be given along with `host`"),
+            (Some(host), ..) if host.is_empty() => refuse("host", "must not be empty"),
             (_, _, None, _) => refuse(
                 "port",
                 &format!("is required; the usual one is {}", protocol.schemes[0].port),

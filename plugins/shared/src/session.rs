@@ -6,7 +6,7 @@ use std::time::Duration;
 use shakedown_sdk::net::Connection;
 use shakedown_sdk::{Error, Result};
 
-use crate::stranger;
+use crate::stranger::{self, Target};
 
 /// How long a server may be silent before it is asked what it is.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -16,14 +16,14 @@ const MESSAGE_LIMIT: usize = 1 << 20;
 /// A connection on which the server has begun to answer.
 #[derive(Debug)]
 pub struct Session {
-    protocol: &'static str,
+    target: Target,
     stream: BufReader<Connection>,
     first_bytes: Vec<u8>,
 }
 
 impl Session {
     pub(crate) fn open(
-        protocol: &'static str,
+        target: Target,
         opening: &[u8],
         connect: impl Fn() -> Result<Connection>,
     ) -> Result<Self> {
@@ -32,16 +32,20 @@ impl Session {
         stream.get_mut().set_read_timeout(Some(PATIENCE));
         if stream.fill_buf().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut) {
             // It is either slow, or of another kind and still waiting for the rest of a request.
-            let answer = connect().and_then(provoke).unwrap_or_default();
-            if stranger::identify(&answer).is_some_and(|kind| kind != protocol) {
-                return Err(stranger::complaint(protocol, &answer));
+            match connect().and_then(provoke) {
+                Ok(answer) if target.is_belied_by(&answer) => return Err(target.complaint(&answer)),
+                Ok(answer) if answer.is_empty() && opening.is_empty() => {
+                    let protocol = target.protocol;
+                    return Err(Error::failed(format!(
+                        "the server waits for its client to speak, where {protocol} sends a greeting"
+                    )));
+                }
+                _ => {}
             }
         }
         stream.get_mut().set_read_timeout(None);
         match stream.fill_buf().map(<[u8]>::to_vec) {
-            Ok(first_bytes) if !first_bytes.is_empty() => {
-                Ok(Self { protocol, stream, first_bytes })
-            }
+            Ok(first_bytes) if !first_bytes.is_empty() => Ok(Self { target, stream, first_bytes }),
             _ => Err(hung_up()),
         }
     }
@@ -80,7 +84,7 @@ impl Session {
 
     /// The error for an answer that is not in the protocol. It ends the run.
     pub fn wrong_server(&self) -> Error {
-        stranger::complaint(self.protocol, &self.first_bytes)
+        self.target.complaint(&self.first_bytes)
     }
 
     fn broke_off(&self) -> Error {
@@ -95,9 +99,13 @@ fn hung_up() -> Error {
     Error::failed("the connection was accepted, then closed without an answer")
 }
 
-/// Sends an HTTP request, to which most servers reply in their own protocol.
+/// Sends an HTTP request, to which most servers reply in their own protocol. The answer is empty
+/// if the server hangs up, and an error if it stays silent.
 fn provoke(mut connection: Connection) -> Result<Vec<u8>> {
     connection.set_read_timeout(Some(PATIENCE));
     connection.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
-    Ok(BufReader::new(connection).fill_buf()?.to_vec())
+    match BufReader::new(connection).fill_buf() {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => Err(error.into()),
+        answer => Ok(answer.unwrap_or_default().to_vec()),
+    }
 }

@@ -2,8 +2,31 @@
 
 use shakedown_sdk::Error;
 
+/// The server that the user meant.
+#[derive(Debug)]
+pub(crate) struct Target {
+    pub(crate) protocol: &'static str,
+    pub(crate) address: String,
+}
+
+impl Target {
+    /// Whether `answer` is surely in another protocol.
+    pub(crate) fn is_belied_by(&self, answer: &[u8]) -> bool {
+        identify(answer).is_some_and(|kind| kind != self.protocol)
+    }
+
+    pub(crate) fn complaint(&self, answer: &[u8]) -> Error {
+        let Self { protocol, address } = self;
+        let got = identify(answer).filter(|kind| kind != protocol).unwrap_or("another protocol");
+        let said = quote(answer);
+        Error::invalid(format!(
+            "expected {protocol} at {address}, but the server speaks {got}: {said}"
+        ))
+    }
+}
+
 /// The protocol that a server's first bytes belong to, under the name that its probe uses.
-pub(crate) fn identify(answer: &[u8]) -> Option<&'static str> {
+fn identify(answer: &[u8]) -> Option<&'static str> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|it| answer.starts_with(it.as_bytes()));
     Some(match answer {
         // MongoDB turns away an HTTP request in HTTP.
@@ -19,16 +42,12 @@ pub(crate) fn identify(answer: &[u8]) -> Option<&'static str> {
     })
 }
 
-pub(crate) fn complaint(expected: &str, answer: &[u8]) -> Error {
-    let got = identify(answer).filter(|kind| *kind != expected).unwrap_or("another protocol");
-    Error::invalid(format!("expected {expected}, but the server speaks {got}: {}", quote(answer)))
-}
-
 /// The start of the first line, with unprintable bytes escaped.
 pub(crate) fn quote(answer: &[u8]) -> String {
     let end = answer.windows(2).position(|pair| pair == b"\r\n").unwrap_or(answer.len());
     let shown = end.min(48);
-    format!("'{}{}'", answer[..shown].escape_ascii(), if shown < end { "..." } else { "" })
+    let text = answer[..shown].escape_ascii().to_string().replace(r"\'", "'");
+    format!(r#""{text}{}""#, if shown < end { "..." } else { "" })
 }
 
 #[cfg(test)]
@@ -37,12 +56,13 @@ mod tests {
 
     #[test]
     fn a_complaint_names_the_protocol_and_quotes_the_answer() {
-        let said = |answer: &[u8]| complaint("Redis", answer).to_string();
+        let target = Target { protocol: "Redis", address: "a:1".into() };
+        let said = |answer: &[u8]| target.complaint(answer).to_string();
         assert_eq!(
             said(b"HTTP/1.1 400 Bad Request\r\nServer: nginx\r\n"),
-            "expected Redis, but the server speaks HTTP: 'HTTP/1.1 400 Bad Request'"
+            r#"expected Redis at a:1, but the server speaks HTTP: "HTTP/1.1 400 Bad Request""#
         );
         assert!(said(b"\x4a\0\0\0\x0a8.4.0\0").contains("speaks MySQL"));
-        assert!(said(b"\x1b[2J").ends_with(r"speaks another protocol: '\x1b[2J'"));
+        assert!(said(b"\x1b[2J").ends_with(r#"speaks another protocol: "\x1b[2J""#));
     }
 }
