@@ -23,6 +23,7 @@
 #![allow(dead_code)]
 
 mod cli;
+mod draft;
 mod event;
 mod evidence;
 mod exit;

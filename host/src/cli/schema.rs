@@ -1,12 +1,116 @@
 //! `shakedown schema`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use serde_json::{Map, Value, json};
 
 use super::Invocation;
+use crate::exit;
+use crate::plan::config::{Config, TestEntry};
+use crate::plugin::{Kind, Plugin, Plugins};
 
+const PORT_PLACEHOLDER: &str = r"^\{\{[a-zA-Z_][a-zA-Z0-9_]*\}\}$";
+
+/// Print the config's JSON Schema, with the options of every installed plugin
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  shakedown schema > shakedown.schema.json
+                                    Run it again after adding a plugin
+
+Editors then complete and check a config that has \"$schema\": \"./shakedown.schema.json\".")]
 pub(super) struct Args {}
 
-pub(super) async fn run(_args: Args, _invocation: &Invocation) -> Result<u8> {
-    bail!("schema is not part of this build")
+pub(super) async fn run(Args {}: Args, invocation: &Invocation) -> Result<u8> {
+    let project = invocation.project.project_even_if_broken().await?;
+    invocation.console.out(format_args!("{:#}", schema(&project.plugins).await?));
+    Ok(exit::SUCCESS)
+}
+
+/// Compiles every installed plugin, to ask each for its options.
+pub(super) async fn schema(plugins: &Plugins) -> Result<Value> {
+    let ids = plugins.catalog().ids();
+    let all = try_join_all(ids.iter().map(|id| plugins.get(id))).await?;
+    let of = |kind| {
+        all.iter()
+            .flatten()
+            .map(AsRef::as_ref)
+            .filter(|it: &&Plugin| it.kind == kind)
+            .collect::<Vec<_>>()
+    };
+
+    let mut schema = Config::schema();
+    forbid_null(&mut schema);
+    schema["title"] = "shakedown".into();
+    let keys = &mut schema["properties"];
+    choose_by_type(&mut keys["readiness"]["items"], &of(Kind::Probe), None);
+    let untyped: TestEntry = serde_json::from_value(json!({}))?;
+    choose_by_type(&mut keys["test"], &of(Kind::Runner), Some(untyped.runner()));
+    let mut with_options =
+        json!({ "type": "object", "properties": { "type": {} }, "required": ["type"] });
+    choose_by_type(&mut with_options, &of(Kind::Formatter), None);
+    keys["evidence"]["properties"]["formats"]["items"] =
+        json!({ "anyOf": [names(&of(Kind::Formatter)), with_options] });
+    Ok(schema)
+}
+
+/// Makes the `type` of an entry decide which options it has beside the host's own.
+fn choose_by_type(entry: &mut Value, plugins: &[&Plugin], default: Option<&str>) {
+    let host_keys = entry["properties"].as_object().cloned().unwrap_or_default();
+    let branch = |plugin: &&Plugin| {
+        let mut condition = json!({ "properties": { "type": { "const": plugin.name() } } });
+        if default != Some(plugin.name()) {
+            condition["required"] = json!(["type"]);
+        }
+        json!({ "if": condition, "then": options(plugin, &host_keys) })
+    };
+    entry["allOf"] = plugins.iter().map(branch).collect();
+    let help = entry["properties"]["type"].get("description").cloned();
+    entry["properties"]["type"] = names(plugins);
+    entry["properties"]["type"]["description"] = help.unwrap_or_else(|| "The plugin.".into());
+}
+
+/// Editors show `enumDescriptions` beside each completion.
+fn names(plugins: &[&Plugin]) -> Value {
+    let (names, summaries): (Vec<_>, Vec<_>) =
+        plugins.iter().map(|it| (it.name(), &it.summary)).unzip();
+    json!({ "enum": names, "enumDescriptions": summaries })
+}
+
+/// A plugin's own schema, opened to what the host takes out or fills in before the plugin sees it.
+fn options(plugin: &Plugin, host_keys: &Map<String, Value>) -> Value {
+    let mut schema = plugin.schema.as_object().cloned().unwrap_or_default();
+    schema.shift_remove("$schema");
+    if plugin.schema.to_string().contains(r#""$ref""#) {
+        // Its references start from its own root, not from ours.
+        schema.insert("$id".into(), format!("urn:shakedown:{}", plugin.id).into());
+    }
+    let mut keys = plugin.schema["properties"].as_object().cloned().unwrap_or_default();
+    for key in host_keys.keys() {
+        keys.entry(key).or_insert(true.into());
+    }
+    if let Some(port) = keys.get_mut("port") {
+        let placeholder = json!({ "type": "string", "pattern": PORT_PLACEHOLDER });
+        let help = port.get("description").cloned().unwrap_or_else(|| "The port.".into());
+        *port = json!({ "description": help, "anyOf": [port.take(), placeholder] });
+    }
+    schema.insert("properties".into(), keys.into());
+    let mut schema = Value::Object(schema);
+    forbid_null(&mut schema);
+    schema
+}
+
+/// Optional fields are generated as nullable, but no config may hold a `null`.
+fn forbid_null(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(forbid_null),
+        Value::Object(keywords) => {
+            keywords.retain(|_, value| !value.is_null());
+            if let Some(Value::Array(types)) = keywords.get_mut("type") {
+                types.retain(|name| name != "null");
+            }
+            keywords.values_mut().for_each(forbid_null);
+        }
+        _ => {}
+    }
 }

@@ -1,0 +1,77 @@
+//! What is wrong with Docker or the cluster.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::{Report, patiently};
+use crate::cli::project::Project;
+use crate::plan::config::Compose;
+use crate::sandbox::docker::{Endpoint, Engine};
+use crate::sandbox::kubernetes;
+use crate::system::children::Children;
+use crate::system::process::Command;
+
+/// Compose and the engine. They are required only by a project that has `compose`, and not looked
+/// at where the config shows that no container is involved.
+pub(super) async fn docker(
+    Project { root, config, source, .. }: &Project,
+    report: &mut Report<'_>,
+) {
+    let settings = config.compose.as_ref();
+    if source.is_some() && settings.is_none() && config.outcomes.is_none() {
+        return;
+    }
+    let mut record = |subject, finding| match settings {
+        Some(_) => report.require(subject, finding),
+        None => report.mention(subject, finding),
+    };
+    record("Compose", patiently(compose(settings, root)).await);
+    // A Compose command of the user's own may well use another engine.
+    if settings.is_none_or(|it| it.executable.is_none() && it.prefix_args.is_none()) {
+        record("engine", patiently(engine()).await);
+    }
+}
+
+async fn compose(settings: Option<&Compose>, root: &Path) -> Result<String> {
+    let executable = settings.map_or("docker", Compose::executable);
+    let command =
+        Command::new(executable, root).args(settings.map_or(vec!["compose"], Compose::prefix_args));
+    let advice = "install Docker with Compose v2 or later";
+    let output = Children::unjournalled().output(command.args(["version"])).await;
+    let output = output.map_err(|error| anyhow!("{error}; {advice}"))?;
+    let said = output.stdout.lines().chain(output.stderr.lines()).next().unwrap_or("nothing");
+    ensure!(
+        output.exit.success(),
+        "asked for Compose's version, {executable} said: {said}; {advice}"
+    );
+    Ok(said.to_owned())
+}
+
+async fn engine() -> Result<String> {
+    let children = Children::unjournalled();
+    let endpoint = Endpoint::find(&children)?;
+    if endpoint.needs_cli() {
+        return Ok(format!("{endpoint} is reached through Compose, and was not checked"));
+    }
+    let engine = Engine::connect(&children).await?;
+    let about =
+        engine.client().version().await.with_context(|| format!("{endpoint} gives no version"))?;
+    let (version, api) = (about.version.unwrap_or_default(), engine.client().client_version());
+    Ok(format!("{version} at {endpoint}, with API {api}"))
+}
+
+pub(super) async fn cluster(project: &Project, report: &mut Report<'_>) {
+    let Some(context) = project.config.kubernetes.as_ref().and_then(|it| it.context.as_deref())
+    else {
+        return;
+    };
+    let expired = patiently(kubernetes::sweep_expired(context, true)).await;
+    for name in expired.iter().flatten() {
+        report.mention(
+            "leftovers",
+            Err(anyhow!("the namespace {name} has expired; `shakedown sweep` removes it")),
+        );
+    }
+    report.require("cluster", expired.map(|_| format!("the context {context} answers")));
+}

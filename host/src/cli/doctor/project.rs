@@ -1,0 +1,116 @@
+//! What is wrong with the project itself.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use futures_util::future::join_all;
+
+use super::Report;
+use crate::cli::project::{Project, ProjectArgs};
+use crate::plan::config::Program;
+use crate::recovery::{Access, Stored};
+
+/// The project, or one with no config if that is broken, so that the other checks can go on.
+pub(super) async fn config(flags: &ProjectArgs, report: &mut Report<'_>) -> Result<Project> {
+    let project = match flags.project_or_bare().await {
+        Ok(project) => project,
+        Err(error) => {
+            report.require("config", Err(error.into()));
+            return Ok(flags.project_of(None)?);
+        }
+    };
+    if let Some(source) = &project.source {
+        let verdict = project.plan().await.map(|_| format!("{} is valid", source.name));
+        report.require("config", verdict.map_err(Into::into));
+    } else {
+        report.mention("config", Err(anyhow!("there is none; `shakedown init` drafts one")));
+    }
+    Ok(project)
+}
+
+/// Loads every plugin. A broken one that the config uses has failed the config's check already.
+pub(super) async fn plugins(Project { plugins, .. }: &Project, report: &mut Report<'_>) {
+    let ids = plugins.catalog().ids();
+    let mut count = 0;
+    for loaded in join_all(ids.iter().map(|id| plugins.get(id))).await {
+        match loaded {
+            Ok(_) => count += 1,
+            Err(error) => report.mention("plugins", Err(error)),
+        }
+    }
+    for warning in plugins.catalog().warnings() {
+        report.mention("plugins", Err(anyhow!(warning)));
+    }
+    report.mention("plugins", Ok(format!("{count} of {} load", ids.len())));
+}
+
+/// The files that the config names, and the right to write evidence and state beside them.
+pub(super) fn files(Project { root, config, source, .. }: &Project, report: &mut Report) {
+    let compose = config.compose.iter().flat_map(|it| it.files.iter().chain(&it.env_file));
+    let manifests = config.kubernetes.iter().flat_map(|it| &it.manifests);
+    let sources = config.prepare.copies.iter().map(|copy| &copy.from);
+    let made: Vec<_> = config.prepare.copies.iter().map(|copy| &copy.to).collect();
+    for file in compose.chain(manifests).chain(sources) {
+        if !root.join(file).exists() && !made.contains(&file) {
+            report.require("files", Err(anyhow!("the config names {file}, which is missing")));
+        }
+    }
+    if source.is_some() {
+        let writable = rustix::fs::access(root, rustix::fs::Access::WRITE_OK);
+        let finding =
+            writable.map_err(|error| anyhow!("cannot write to {}: {error}", root.display()));
+        report.require("files", finding.map(|()| format!("{} is writable", root.display())));
+    }
+}
+
+/// The programs of the tests, processes, resets and command probes.
+pub(super) fn programs(Project { root, config, .. }: &Project, report: &mut Report) {
+    let probes = config.readiness.iter().map(|probe| (&probe.options, None));
+    let entries = config.test.iter().map(|test| (&test.options, test.cwd.clone())).chain(probes);
+    let of_entries = entries.filter_map(|(options, cwd)| {
+        let mut command = options.clone();
+        command.retain(|key, _| key == "executable" || key == "env");
+        Some(Program { cwd, ..serde_json::from_value(command.into()).ok()? })
+    });
+    let mut seen = HashSet::new();
+    for program in of_entries.chain(config.programs()) {
+        if seen.insert((program.executable.clone(), program.cwd.clone())) {
+            report.require("program", locate(&program, root));
+        }
+    }
+}
+
+fn locate(program: &Program, root: &Path) -> Result<String> {
+    let Program { executable, env, .. } = program;
+    let own_path =
+        env.iter().find(|(name, _)| name.as_str() == "PATH").map(|(_, value)| value.into());
+    let directory = program.command(root).cwd;
+    let found = which::which_in(
+        executable.as_str(),
+        own_path.or_else(|| std::env::var_os("PATH")),
+        directory,
+    );
+    let why =
+        if executable.contains('/') { "missing or not executable" } else { "not on the PATH" };
+    Ok(format!(
+        "{executable} is {}",
+        found.map_err(|_| anyhow!("{executable} is {why}"))?.display()
+    ))
+}
+
+pub(super) fn leftovers(project: &Project, report: &mut Report) -> Result<()> {
+    for mut stored in Stored::all(&project.open_root()?) {
+        if stored.try_hold(Access::Use)? {
+            let id = &stored.run_id;
+            let finding = match stored.standing {
+                Some(_) => {
+                    anyhow!("`shakedown up` left a sandbox standing; `shakedown down` removes it")
+                }
+                None => anyhow!("run {id} died without cleaning up; `shakedown sweep` does that"),
+            };
+            report.mention("leftovers", Err(finding));
+        }
+    }
+    Ok(())
+}

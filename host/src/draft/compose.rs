@@ -1,0 +1,151 @@
+//! Reading Compose files without Compose, as far as choosing probes needs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use serde_saphyr::Tagged;
+
+use super::service::words;
+use super::variables::Variables;
+use crate::system::path::RelativePath;
+use crate::system::text;
+
+pub(super) const SIZE_LIMIT: u64 = 1 << 20;
+/// How many files `include` and `extends` may lead to, which also ends a cycle.
+const MOST_READS: usize = 1_000;
+const DEEPEST: usize = 16;
+/// The names that Compose looks for, in its order, less `.yaml` or `.yml`.
+const STEMS: [&str; 2] = ["compose", "docker-compose"];
+
+/// The keys of one service, after merging.
+pub(super) type Definition = Map<String, Value>;
+/// The keys of one service in one file, where `!reset` and `!override` matter.
+type Layer = IndexMap<String, Tagged<Value>>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a Compose file, with `services` at its top level")]
+struct File {
+    include: Option<Vec<Value>>,
+    services: Option<IndexMap<String, Option<Layer>>>,
+}
+
+/// The files that Compose would read in `root`: the main one, and its override.
+pub(super) fn find(root: &Path) -> Result<Vec<RelativePath>> {
+    let existing = |stem: &str| {
+        let names = ["yaml", "yml"].map(|extension| format!("{stem}.{extension}"));
+        RelativePath::new(names.iter().find(|name| root.join(name).exists())?).ok()
+    };
+    let (stem, main) =
+        STEMS.iter().find_map(|stem| Some((stem, existing(stem)?))).with_context(|| {
+            format!(
+                "{} has no compose.yaml or docker-compose.yml; name the file with --compose-file",
+                root.display()
+            )
+        })?;
+    Ok([main].into_iter().chain(existing(&format!("{stem}.override"))).collect())
+}
+
+/// The services of `files`, each file laid over those before it.
+pub(super) fn read(
+    root: &Path,
+    files: &[RelativePath],
+    variables: &Variables,
+) -> Result<IndexMap<String, Definition>> {
+    let mut reader = Reader { root, variables, reads: 0 };
+    let mut services = IndexMap::new();
+    for file in files {
+        reader.add(file, &mut services, 0)?;
+    }
+    let names: Vec<_> = files.iter().map(RelativePath::as_str).collect();
+    ensure!(!services.is_empty(), "there is no service in {}", names.join(" or "));
+    Ok(services)
+}
+
+struct Reader<'a> {
+    root: &'a Path,
+    variables: &'a Variables,
+    reads: usize,
+}
+
+impl Reader<'_> {
+    fn add(
+        &mut self,
+        path: &Path,
+        services: &mut IndexMap<String, Definition>,
+        depth: usize,
+    ) -> Result<()> {
+        let file = self.parse(path, depth)?;
+        for entry in file.include.iter().flatten() {
+            for included in words(entry.get("path").unwrap_or(entry)) {
+                self.add(&self.beside(path, &included), services, depth + 1)?;
+            }
+        }
+        let layers = file.services.unwrap_or_default();
+        for name in layers.keys() {
+            self.apply(path, &layers, name, services.entry(name.clone()).or_default(), depth)?;
+        }
+        Ok(())
+    }
+
+    /// Lays the service `name` of the file at `path`, and first what it extends, over `service`.
+    fn apply(
+        &mut self,
+        path: &Path,
+        layers: &IndexMap<String, Option<Layer>>,
+        name: &str,
+        service: &mut Definition,
+        depth: usize,
+    ) -> Result<()> {
+        let file = path.display();
+        ensure!(depth <= DEEPEST, "{file}: services.{name}.extends goes round in a circle");
+        let layer =
+            layers.get(name).with_context(|| format!("{file} has no service {name} to extend"))?;
+        let layer = layer.clone().unwrap_or_default();
+        if let Some(Tagged(extends, _)) = layer.get("extends") {
+            let base = extends.get("service").unwrap_or(extends).as_str().unwrap_or_default();
+            if let Some(other) = extends["file"].as_str() {
+                let other = self.beside(path, other);
+                let layers = self.parse(&other, depth)?.services.unwrap_or_default();
+                self.apply(&other, &layers, base, service, depth + 1)?;
+            } else {
+                self.apply(path, layers, base, service, depth + 1)?;
+            }
+        }
+        for (key, Tagged(value, tag)) in layer {
+            let slot = service.entry(&key).or_insert(Value::Null);
+            match (tag.as_deref(), &mut *slot, value) {
+                (Some("!reset"), ..) => *slot = Value::Null,
+                (None, Value::Object(old), Value::Object(new)) => old.extend(new),
+                (None, Value::Array(old), Value::Array(new)) if key == "ports" => old.extend(new),
+                (.., value) => *slot = value,
+            }
+        }
+        Ok(())
+    }
+
+    fn beside(&self, file: &Path, other: &str) -> PathBuf {
+        file.with_file_name(self.variables.expand(other).text)
+    }
+
+    fn parse(&mut self, path: &Path, depth: usize) -> Result<File> {
+        let name = path.display();
+        self.reads += 1;
+        ensure!(
+            depth <= DEEPEST && self.reads <= MOST_READS,
+            "{name}: include and extends go round in a circle, or lead to more than {MOST_READS} files"
+        );
+        let yaml = text::read(&self.root.join(path), SIZE_LIMIT)
+            .with_context(|| format!("cannot read {name}"))?;
+        // A snippet of the file could show a password, and one anchor often serves every service.
+        let options = serde_saphyr::options! {
+            with_snippet: false,
+            strict_booleans: true,
+            budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+        };
+        serde_saphyr::from_str_with_options(&yaml, options)
+            .map_err(|error| anyhow!("{name}: {error}"))
+    }
+}

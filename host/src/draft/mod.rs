@@ -1,0 +1,163 @@
+//! Drafting a config from a project's Compose files, for `init`.
+
+mod compose;
+mod known;
+mod readiness;
+mod service;
+mod test_command;
+mod variables;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use self::known::KNOWN;
+use self::readiness::Choice;
+use self::service::Service;
+use self::variables::Variables;
+use crate::plugin::Kind;
+use crate::system::path::RelativePath;
+use crate::system::text;
+
+/// What to draft a config from.
+#[derive(Debug)]
+pub(crate) struct Request<'a> {
+    pub(crate) root: &'a Path,
+    /// Empty for the files that Compose would find by itself.
+    pub(crate) files: &'a [RelativePath],
+    pub(crate) profiles: &'a [String],
+    pub(crate) environment: HashMap<String, String>,
+    pub(crate) installed: Installed,
+}
+
+/// The ids of the plugins that a draft may use.
+#[derive(Debug)]
+pub(crate) struct Installed(pub(crate) BTreeSet<String>);
+
+impl Installed {
+    fn has(&self, kind: Kind, name: &str) -> bool {
+        self.0.contains(&kind.id(name))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Draft {
+    pub(crate) config: Value,
+    /// Each service, then the tests, with what was chosen for it.
+    pub(crate) choices: Vec<(String, String)>,
+    /// What was guessed, or could not be worked out.
+    pub(crate) doubts: Vec<String>,
+}
+
+impl Draft {
+    pub(crate) fn new(request: &Request) -> Result<Self> {
+        let Request { root, profiles, installed, .. } = request;
+        let files =
+            if request.files.is_empty() { compose::find(root)? } else { request.files.to_vec() };
+        let mut draft = Self::default();
+        let services = draft.keep_started(services(request, &files)?, profiles)?;
+
+        let mut compose = json!({ "files": files });
+        if !profiles.is_empty() {
+            compose["profiles"] = json!(profiles);
+        }
+        if services.iter().any(|service| service.is_built) {
+            // Otherwise the tests would judge the image of an earlier build.
+            compose["build"] = true.into();
+        }
+        compose["fastStart"] = true.into();
+        draft.config["compose"] = compose;
+        let ports: IndexSet<_> = services.iter().flat_map(|it| &it.port_variables).collect();
+        if !ports.is_empty() {
+            let names = ports.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+            draft.doubts.push(format!(
+                "each run picks free ports for {names}; tests must take those from the environment"
+            ));
+            draft.config["ports"] = json!(ports);
+        }
+        draft.config["readiness"] = draft.probes(&services, installed).into();
+        draft.config["test"] = draft.test(root, installed);
+        let formats: Vec<_> =
+            KNOWN.formats.iter().filter(|it| installed.has(Kind::Formatter, it)).collect();
+        draft.config["evidence"] = json!({ "formats": formats });
+        draft.config["cleanup"] = json!({ "graceMs": 0 });
+        Ok(draft)
+    }
+
+    /// Leaves out the services that Compose would not start with these profiles.
+    fn keep_started(
+        &mut self,
+        mut services: Vec<Service>,
+        profiles: &[String],
+    ) -> Result<Vec<Service>> {
+        let known: BTreeSet<_> =
+            services.iter().flat_map(|it| &it.profiles).map(String::as_str).collect();
+        for profile in profiles {
+            let nearest = text::suggestion(profile, known.iter().copied());
+            ensure!(
+                known.contains(profile.as_str()),
+                "no service has the profile {profile}{nearest}"
+            );
+        }
+        services.retain(|Service { name, profiles: own, has_replicas, .. }| {
+            let is_active = own.is_empty() || own.iter().any(|profile| profiles.contains(profile));
+            if !is_active {
+                self.doubts
+                    .push(format!("{name}: left out, as it starts only with --profile {}", own[0]));
+            }
+            is_active && *has_replicas
+        });
+        Ok(services)
+    }
+
+    fn probes(&mut self, services: &[Service], installed: &Installed) -> Vec<Value> {
+        let awaited: BTreeSet<_> = services.iter().flat_map(|it| &it.awaited_jobs).collect();
+        let mut entries = Vec::new();
+        for service in services {
+            let name = &service.name;
+            let unset = service.image_variables.iter();
+            self.doubts
+                .extend(unset.map(|it| format!("{name}: its image needs {it}, which is not set")));
+            let Some(choice) = Choice::best(service, awaited.contains(name), installed) else {
+                self.doubts.push(format!("{name}: no installed probe suits it"));
+                continue;
+            };
+            entries.push(choice.entry());
+            self.choices.push((name.clone(), format!("{} probe", choice.kind())));
+            self.doubts.extend(choice.doubt.map(|doubt| format!("{name}: {doubt}")));
+        }
+        entries
+    }
+
+    fn test(&mut self, root: &Path, installed: &Installed) -> Value {
+        let Some((test, sign)) = test_command::guess(root, installed) else {
+            self.doubts
+                .push("no test command was found; fill in test.executable and test.args".into());
+            // A run refuses this, where a stand-in that succeeds would be a false pass.
+            return json!({ "executable": "", "args": [] });
+        };
+        let words = ["executable", "args"].into_iter().filter_map(|key| test.get(key));
+        let command = words.flat_map(service::words).collect::<Vec<_>>().join(" ");
+        self.choices.push(("tests".into(), format!("{command} (from {})", sign.display())));
+        test.into()
+    }
+}
+
+fn services(request: &Request, files: &[RelativePath]) -> Result<Vec<Service>> {
+    // Compose takes the directory of its first file for the project's.
+    let env_file = files[0].with_file_name(".env");
+    let assignments = match text::read(&request.root.join(&env_file), compose::SIZE_LIMIT) {
+        // A Python virtual environment often has this name.
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            String::new()
+        }
+        other => other.with_context(|| format!("cannot read {}", env_file.display()))?,
+    };
+    let variables = Variables::new(&request.environment, &assignments);
+    let definitions = compose::read(request.root, files, &variables)?.into_iter();
+    Ok(definitions.map(|(name, definition)| Service::new(name, definition, &variables)).collect())
+}

@@ -1,0 +1,195 @@
+//! What one service's definition says about how to wait for it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::compose::Definition;
+use super::variables::Variables;
+
+#[derive(Debug)]
+pub(super) struct Service {
+    pub(super) name: String,
+    /// Without its registry, owner and tag.
+    pub(super) image: String,
+    pub(super) is_built: bool,
+    /// The service's own TCP ports that are published.
+    pub(super) published: Vec<u16>,
+    /// The variables that choose its host ports, and that the user has given no value.
+    pub(super) port_variables: Vec<String>,
+    /// Variables without a value that its image needs.
+    pub(super) image_variables: Vec<String>,
+    pub(super) health_check: Option<String>,
+    /// The words of its entry point and command.
+    pub(super) command: Vec<String>,
+    /// Its command and environment, in which a port other than the usual one would be set.
+    settings: String,
+    pub(super) restart: Option<String>,
+    pub(super) profiles: Vec<String>,
+    pub(super) has_replicas: bool,
+    /// The services that must have completed before it starts.
+    pub(super) awaited_jobs: Vec<String>,
+}
+
+impl Service {
+    pub(super) fn new(name: String, definition: Definition, variables: &Variables) -> Self {
+        let definition = Value::Object(definition);
+        let expand = |value: &Value| variables.expand(&words(value).join(" "));
+        let (image, ports) = (expand(&definition["image"]), &definition["ports"]);
+        let ports: Vec<_> = ports.as_array().into_iter().flatten().map(short_form).collect();
+        let choosers = ports.iter().filter_map(|port| host_variable(port));
+        let health = &definition["healthcheck"];
+        let check = expand(&health["test"]).text;
+        let is_checked =
+            !matches!(&*check, "" | "NONE") && expand(&health["disable"]).text != "true";
+        let command =
+            [&definition["entrypoint"], &definition["command"]].map(|it| expand(it).text).join(" ");
+        let dependencies = definition["depends_on"].as_object().into_iter().flatten();
+        Self {
+            name,
+            image: repository(&image.text).to_owned(),
+            is_built: !definition["build"].is_null(),
+            published: ports
+                .iter()
+                .filter_map(|port| target(&variables.expand(port).text))
+                .collect(),
+            port_variables: choosers
+                .filter(|name| !variables.has(name))
+                .map(str::to_owned)
+                .collect(),
+            image_variables: image.unset,
+            health_check: is_checked.then_some(check),
+            settings: format!(
+                "{command} {}",
+                variables.expand(&definition["environment"].to_string()).text
+            ),
+            command: command.split_whitespace().map(str::to_owned).collect(),
+            restart: Some(expand(&definition["restart"]).text).filter(|policy| !policy.is_empty()),
+            profiles: words(&definition["profiles"]),
+            has_replicas: [&definition["scale"], &definition["deploy"]["replicas"]]
+                .iter()
+                .all(|count| expand(count).text != "0"),
+            awaited_jobs: dependencies
+                .filter(|(_, how)| how["condition"] == "service_completed_successfully")
+                .map(|(name, _)| name.clone())
+                .collect(),
+        }
+    }
+
+    /// Where a server that usually listens on `usual` can be reached, if anywhere.
+    pub(super) fn port_for(&self, usual: u16) -> Option<u16> {
+        let is_set = |port: u16| {
+            self.settings
+                .split(|it: char| !it.is_ascii_digit())
+                .any(|number| number.parse() == Ok(port))
+        };
+        match self.published[..] {
+            _ if self.published.contains(&usual) => Some(usual),
+            [only] if is_set(only) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The published port and the path that its health check requests, if it does nothing else.
+    pub(super) fn health_url(&self) -> Option<(u16, &str)> {
+        static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
+            let client = r"^(?:CMD(?:-SHELL)? )?(?:curl|wget)(?: -[fsSqO-]+| --(?:fail|silent|spider|quiet|no-verbose|tries=1)| /dev/null)*";
+            let url =
+                r#" ["']?http://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::(\d+))?(/[\w./-]*)?["']?"#;
+            Regex::new(&format!(r"{client}{url}(?: \|\| exit 1)?$")).expect("the pattern is valid")
+        });
+        let request = REQUEST.captures(self.health_check.as_ref()?)?;
+        let port = request.get(1).map_or(Some(80), |port| port.as_str().parse().ok())?;
+        let path = request.get(2).map_or("/", |path| path.as_str());
+        self.published.contains(&port).then_some((port, path))
+    }
+}
+
+/// A scalar, or each scalar of a list, as text.
+pub(super) fn words(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null | Value::Object(_) => Vec::new(),
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(words).collect(),
+        Value::Bool(_) | Value::Number(_) => vec![value.to_string()],
+    }
+}
+
+fn repository(image: &str) -> &str {
+    let last = image.rsplit('/').next().unwrap_or(image);
+    last.split([':', '@']).next().unwrap_or(last)
+}
+
+/// An entry of `ports` as `host:target/protocol`.
+fn short_form(entry: &Value) -> String {
+    if !entry.is_object() {
+        return words(entry).concat();
+    }
+    let [host, target, protocol] =
+        ["published", "target", "protocol"].map(|key| words(&entry[key]).concat());
+    format!("{host}:{target}/{protocol}")
+}
+
+/// The service's own port, or the first of its range, unless it is for UDP.
+fn target(entry: &str) -> Option<u16> {
+    let (ports, protocol) = entry.split_once('/').unwrap_or((entry, ""));
+    let port = ports.rsplit(':').next()?.split('-').next()?.trim().parse().ok()?;
+    (matches!(protocol, "" | "tcp") && port != 0).then_some(port)
+}
+
+/// The name of the variable that is the whole host port of an entry.
+fn host_variable(entry: &str) -> Option<&str> {
+    static HOST_PORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|:)\$(?:(\w+)|\{(\w+)[^}]*\}):\d+(?:/\w*)?$")
+            .expect("the pattern is valid")
+    });
+    let (_, [name]) = HOST_PORT.captures(entry)?.extract();
+    Some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn service(definition: Value) -> Service {
+        Service::new(
+            "it".into(),
+            serde_json::from_value(definition).unwrap(),
+            &Variables::default(),
+        )
+    }
+
+    #[test]
+    fn every_way_to_publish_a_port_is_read() {
+        let ports = json!([
+            1, "2", "80:3", "127.0.0.1::4", "[::1]:80:5/tcp", "53:53/udp", "${A:-80}:6", "${B}:7",
+            "80-81:8-9", { "target": 10, "published": "$C" }, { "target": 53, "protocol": "udp" },
+        ]);
+        let service = service(json!({ "ports": ports }));
+        assert_eq!(service.published, [1, 2, 3, 4, 5, 6, 7, 8, 10]);
+        assert_eq!(service.port_variables, ["A", "B", "C"]);
+    }
+
+    #[test]
+    fn an_image_is_known_by_its_last_name() {
+        for image in ["redis", "redis:7", "host:5000/team/redis:7@sha256:0a", "${I:-redis:7}"] {
+            assert_eq!(service(json!({ "image": image })).image, "redis", "{image}");
+        }
+    }
+
+    #[test]
+    fn a_health_check_is_a_url_only_when_it_does_nothing_more() {
+        let url = |test: Value| {
+            let service = service(json!({ "ports": [80, 81], "healthcheck": { "test": test } }));
+            service.health_url().map(|(port, path)| format!("{port}{path}"))
+        };
+        assert_eq!(url(json!(["CMD", "curl", "-f", "http://localhost:81/up"])).unwrap(), "81/up");
+        assert_eq!(url(json!("wget -qO- http://127.0.0.1 || exit 1")).unwrap(), "80/");
+        assert_eq!(url(json!("curl -f http://localhost:82/")), None);
+        assert_eq!(url(json!("curl http://localhost/ | grep green")), None);
+        assert_eq!(url(json!("curl -u me:secret http://localhost/")), None);
+    }
+}

@@ -1,0 +1,64 @@
+//! Guessing the test command from the project's files.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use regex::Regex;
+use walkdir::WalkDir;
+
+use super::Installed;
+use super::compose::SIZE_LIMIT;
+use super::known::{KNOWN, TestTool};
+use crate::plan::config::Options;
+use crate::plugin::Kind;
+use crate::system::text;
+
+/// The `test` entry, and the file that it was guessed from.
+pub(super) fn guess(root: &Path, installed: &Installed) -> Option<(Options, PathBuf)> {
+    let entries = WalkDir::new(root).max_depth(2).sort_by_file_name().into_iter().flatten();
+    let files: Vec<_> =
+        entries.filter_map(|it| Some(it.path().strip_prefix(root).ok()?.to_owned())).collect();
+    KNOWN.tests.iter().find_map(|tool| {
+        let sign = tool.sign(root, &files)?;
+        let mut test = tool.test.clone();
+        // Without its own runner, a tool's exit code still gives a verdict.
+        test.retain(|key, value| {
+            key != "type" || installed.has(Kind::Runner, value.as_str().unwrap_or_default())
+        });
+        Some((test, sign.clone()))
+    })
+}
+
+impl TestTool {
+    /// The one of `files` that shows this tool to be in use.
+    fn sign<'a>(&self, root: &Path, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
+        let glob =
+            GlobBuilder::new(&self.file).literal_separator(true).build().ok()?.compile_matcher();
+        let has_companion = self.beside.as_ref().is_none_or(|other| root.join(other).exists());
+        files.iter().filter(|file| has_companion && glob.is_match(file)).find(|file| {
+            let path = root.join(file);
+            let matches = |pattern: &String| {
+                let content = text::read(&path, SIZE_LIMIT).unwrap_or_default();
+                Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&content))
+            };
+            path.is_file()
+                && self.holds.as_ref().is_none_or(matches)
+                && !self.lacks.as_ref().is_some_and(matches)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_known_glob_and_pattern_is_valid() {
+        for tool in &KNOWN.tests {
+            GlobBuilder::new(&tool.file).build().unwrap();
+            for pattern in tool.holds.iter().chain(&tool.lacks) {
+                Regex::new(pattern).unwrap();
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+use serde_json::{Value, json};
+
+use crate::support::{Finished, Project};
+
+fn with_compose(yaml: &str) -> Project {
+    let project = Project::empty();
+    project.write("compose.yaml", yaml);
+    project
+}
+
+fn draft(project: &Project) -> Finished {
+    project.run(&["init", "--dry-run"])
+}
+
+/// Each probe's values, as one line.
+fn probes(finished: &Finished) -> Vec<String> {
+    let line = |probe: &Value| {
+        let values = probe.as_object().unwrap().values().map(Value::to_string);
+        values.collect::<Vec<_>>().join(" ").replace('"', "")
+    };
+    finished.exits(0).json()["readiness"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn the_example_gets_a_valid_config_and_needs_no_docker() {
+    let project = Project::copy_of("examples/compose");
+    std::fs::remove_file(project.path("shakedown.json")).unwrap();
+    assert_eq!(
+        probes(&draft(&project)),
+        [
+            "postgres db 5432",
+            "redis cache 6379",
+            "service-completed migrate",
+            "http http://{{web:80}}/ [200,499]"
+        ]
+    );
+    assert!(!project.has("shakedown.json"));
+
+    project.run_with(&["init"], &[("PATH", "")]).exits(0).says("wrote shakedown.json");
+    let config: Value = serde_json::from_str(&project.read("shakedown.json")).unwrap();
+    assert_eq!(config["compose"], json!({ "files": ["compose.yaml"], "fastStart": true }));
+    assert_eq!(config["ports"], json!(["DB_PORT", "CACHE_PORT", "WEB_PORT"]));
+    assert_eq!(config["cleanup"]["graceMs"], 0);
+    assert_eq!(config["test"]["args"][1], "unittest");
+    assert!(project.has(config["$schema"].as_str().unwrap()));
+    project.run(&["--dry-run"]).exits(0);
+}
+
+const STACK: &str = r#"
+x-shared: &shared
+  restart: always
+  image: ${QUEUE_IMAGE:-rabbitmq:4-management}
+services:
+  queue:
+    <<: *shared
+    ports: [15672, "5672:5672"]
+  hidden: { image: "mariadb:11" }
+  moved: { image: redis, command: --port 7000, ports: [7000] }
+  custom: { build: ./db, ports: ["27017"] }
+  api:
+    image: café/api
+    ports: [9000]
+    healthcheck: { test: "curl -f http://localhost:9000/up || exit 1" }
+  checked: { image: app, healthcheck: { test: [CMD, ./check] } }
+  unchecked: { image: app, ports: [25], healthcheck: { test: [CMD, ./check], disable: true } }
+  cache: { image: memcached, ports: [11211] }
+  db-seed: { image: postgres }
+  none: { image: app, deploy: { replicas: 0 } }
+  debug: { image: app, profiles: [tools] }
+"#;
+
+#[test]
+fn each_service_gets_the_most_telling_probe_that_is_installed() {
+    let finished = draft(&with_compose(STACK));
+    let expected = [
+        "amqp queue 5672",
+        "service-running hidden",
+        "redis moved 7000",
+        "mongodb custom 27017",
+        "http http://{{api:9000}}/up [200,399]",
+        "service-healthy checked",
+        "tcp unchecked 25",
+        "tcp cache 11211",
+        "service-completed db-seed",
+    ];
+    assert_eq!(probes(&finished), expected);
+    assert_eq!(finished.json()["compose"]["build"], true);
+    finished
+        .says(r#"hidden: its port 3306 is not published; add `ports: ["127.0.0.1::3306"]`"#)
+        .says("db-seed: it looks like a one-shot job")
+        .says("debug: left out, as it starts only with --profile tools");
+
+    let windows = format!("\u{feff}{}", STACK.replace('\n', "\r\n"));
+    assert_eq!(probes(&draft(&with_compose(&windows))), expected);
+}
+
+#[test]
+fn a_profile_and_an_installed_plugin_change_the_draft() {
+    let project = with_compose(STACK);
+    project.write(".shakedown/plugins/probe-memcached.wasm", "");
+    let found = probes(&project.run(&["init", "--dry-run", "--profile", "tools"]));
+    for expected in ["memcached cache 11211", "service-running debug"] {
+        assert!(found.contains(&expected.to_owned()), "{found:?}");
+    }
+    project.run(&["init", "--profile", "tool"]).exits(2).says(r#"did you mean "tools"?"#);
+}
+
+#[test]
+fn files_are_layered_as_compose_does() {
+    let project = with_compose(
+        "include: [parts/a.yaml]\nservices:\n  b: { extends: { file: parts/base.yaml, service: db } }\n  \
+         c: { extends: b }\n  d: { image: mysql, ports: [1] }\n  e: { image: redis, ports: [6379] }",
+    );
+    project
+        .write("parts/a.yaml", "services: { a: { image: '${A_IMAGE}', ports: [6379] } }")
+        .write("parts/base.yaml", "services: { db: { image: postgres, ports: [5432] } }")
+        .write("compose.override.yml", "services:\n  c:\n    ports: !reset []\n  d:\n    ports: [3306]\n  e:\n    ports: !override [2]");
+    let finished = draft(&project);
+    assert_eq!(
+        probes(&finished),
+        ["redis a 6379", "postgres b 5432", "service-running c", "mysql d 3306", "tcp e 2"]
+    );
+    assert_eq!(
+        finished.json()["compose"]["files"],
+        json!(["compose.yaml", "compose.override.yml"])
+    );
+    finished.says("a: its image needs A_IMAGE, which is not set");
+
+    let named = project.run(&["init", "--dry-run", "--compose-file", "parts/base.yaml"]);
+    assert_eq!(probes(&named), ["postgres db 5432"]);
+}
+
+#[test]
+fn the_test_command_comes_from_the_projects_files_or_stays_unrunnable() {
+    let project = with_compose("services: { a: { image: a } }");
+    let command = || draft(&project).json()["test"]["executable"].clone();
+    project.write("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\""}}"#);
+    project.run(&["init"]).exits(0).says("fill in test.executable");
+    project.run(&["--dry-run"]).exits(2).says("test.executable");
+
+    project.write("tests/a.bats", "");
+    assert_eq!(command(), "bats");
+    project.write("package.json", r#"{"scripts": {"test": "vitest run"}}"#);
+    assert_eq!(command(), "npm");
+    project.write("pnpm-lock.yaml", "");
+    assert_eq!(command(), "pnpm");
+}
+
+#[test]
+fn nothing_is_overwritten_or_hidden() {
+    let project = with_compose("services: { a: { image: a } }");
+    project.write("compose-sandbox.json", "mine").write("shakedown.schema.json", "mine");
+    project.run(&["init"]).exits(2).says("compose-sandbox.json exists already");
+    project.run(&["init", "--config", "compose-sandbox.json"]).exits(2).says("exists already");
+    project.run(&["init", "--config", "ci.json"]).exits(0);
+    assert_eq!(
+        project.read("compose-sandbox.json") + &project.read("shakedown.schema.json"),
+        "minemine"
+    );
+    assert_eq!(project.root.read_dir().unwrap().count(), 4);
+}
+
+#[test]
+fn a_bad_compose_file_is_refused_by_name_and_nothing_is_written() {
+    Project::empty().run(&["init"]).exits(2).says("--compose-file");
+    let laughs = (1..30).map(|n| format!("x{n}: &x{n} [*x{0}, *x{0}, *x{0}]\n", n - 1));
+    let laughs = format!(
+        "x0: &x0 [a]\n{}services: {{ a: {{ ports: *x29 }} }}",
+        laughs.collect::<Vec<_>>().concat()
+    );
+    for (yaml, message) in [
+        ("services:\n  a:\n\tpassword: hunter2", "line 3"),
+        ("services: [a]", "line 1"),
+        ("name: empty", "there is no service"),
+        ("services: { a: { extends: b } }", "has no service b to extend"),
+        ("services: { a: { extends: a } }", "circle"),
+        ("include: [compose.yaml]", "circle"),
+        (&"#".repeat(2 << 20), "larger than the limit"),
+        (&laughs, "compose.yaml"),
+    ] {
+        let project = with_compose(yaml);
+        project.run(&["init"]).exits(2).says("compose.yaml").says(message).never_says("hunter2");
+        assert!(!project.has("shakedown.json"));
+    }
+}
