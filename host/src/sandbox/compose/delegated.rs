@@ -101,7 +101,7 @@ impl Delegated {
                 .collect(),
             containers: board.rows().into_iter().map(|row| row.id).collect(),
         };
-        owed.note(Way::Command(down)).context("cannot write the journal")
+        Ok(owed.note(Way::Command(down))?)
     }
 }
 

@@ -59,23 +59,15 @@ impl Direct {
         fast_start::start_in_order(&self.project, &marked, &self.engine, &self.model).await
     }
 
-    /// Lets Compose stop the services in order, leaving time to remove them if it hangs.
+    /// Lets Compose stop the services in order, unless there is no time to be given them.
     async fn down(&self) -> Result<()> {
         let Project { cli, context, .. } = &self.project;
         if context.cleanup.grace() == Some(Duration::ZERO) && !self.model.needs_down() {
             return Ok(());
         }
         let tail = self.project.down(context.cleanup.grace());
-        let limit = crate::plan::config::Timeouts::default().cleanup.duration() * 2 / 3;
-        let down = tokio::time::timeout(limit, cli.run(&context.children, &tail));
-        match context.hurry.run_until_cancelled(down).await {
-            Some(Ok(printed)) => printed.map(drop),
-            Some(Err(_)) => bail!(
-                "docker compose down failed: exitCode null signal SIGTERM timedOut true: it had not finished after {}ms, so the services were killed; set cleanup.graceMs if they ignore SIGTERM",
-                limit.as_millis()
-            ),
-            None => Ok(()),
-        }
+        let down = cli.run(&context.children, &tail);
+        context.hurry.run_until_cancelled(down).await.transpose().map(drop)
     }
 }
 
@@ -109,7 +101,7 @@ impl Driver for Direct {
     async fn start(&self) -> Result<()> {
         let Project { board, owed, .. } = &self.project;
         self.is_starting.store(true, Ordering::Relaxed);
-        owed.note(Way::Engine(self.removal())).context("cannot write the journal")?;
+        owed.note(Way::Engine(self.removal()))?;
         board.declare(self.model.declared());
         let (watching, started) = tokio::join!(self.watch(), self.up());
         let refreshed = self.refresh().await;
@@ -117,7 +109,7 @@ impl Driver for Direct {
             return Err(holder::explain(error, Some(&self.engine)).await);
         }
         self.is_starting.store(false, Ordering::Relaxed);
-        owed.note(Way::Engine(self.removal())).context("cannot write the journal")?;
+        owed.note(Way::Engine(self.removal()))?;
         watching.and(refreshed)
     }
 

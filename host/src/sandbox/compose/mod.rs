@@ -34,6 +34,7 @@ use self::cli::Cli;
 use self::delegated::Delegated;
 use self::direct::Direct;
 use self::name::Name;
+use self::row::Row;
 use self::teardown::Owed;
 pub(crate) use self::teardown::Teardown;
 use super::containers::Containers;
@@ -208,6 +209,9 @@ impl Sandbox for ComposeSandbox {
     }
 
     async fn address(&self, service: &str, port: u16) -> Result<SocketAddr> {
+        // A container has no ports while it waits to be restarted.
+        let is_back = |row: &Row| row.service != service || row.state != "restarting";
+        self.board.wait_for(|rows| rows.iter().all(is_back).then_some(())).await;
         let published = self.board.published(service, port)?;
         let remote = Endpoint::find(&self.context.children).ok().and_then(|found| found.remote());
         let Some((machine, _)) = remote else { return Ok(published) };
