@@ -1,1 +1,211 @@
-//! End-to-end tests of compose.
+//! The Compose sandbox, against a scripted `docker` and a scripted engine.
+
+mod api;
+mod ownership;
+mod stand_in;
+mod state;
+
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use self::stand_in::{Stack, holding};
+use self::state::Container;
+use crate::support::{Signal, eventually};
+
+fn shell(script: &str) -> Value {
+    json!({ "executable": "sh", "args": ["-c", script] })
+}
+
+#[test]
+fn compose_only_reads_starts_and_stops_while_the_engine_answers_the_rest() {
+    let stack = Stack::new(json!({
+        "readiness": [{ "type": "service-running", "service": "db" }],
+        "test": shell("echo in $COMPOSE_PROJECT_NAME; exit 7"),
+        "cleanup": { "volumes": true, "graceMs": 1500 },
+    }));
+    stack.run(&[]).exits(7).prints("in shop");
+    assert_eq!(
+        stack.docker().tails(),
+        [
+            "config --format json",
+            "up -d --remove-orphans",
+            "down --volumes --remove-orphans --timeout 2"
+        ]
+    );
+    assert!(stack.project.evidence("logs.txt").contains("web says hello"));
+    assert!(stack.project.evidence("ps.json").contains(r#""Name":"shop-db-1""#));
+    assert!(stack.containers().is_empty());
+}
+
+#[test]
+fn a_command_of_the_users_own_gets_every_question_and_the_engine_none() {
+    let stack = Stack::new(json!({
+        "compose": {
+            "executable": "bin/docker", "prefixArgs": ["stack"], "files": ["a.yaml", "b.yaml"],
+            "envFile": ".env", "projectName": "mine", "profiles": ["test"], "build": true, "pull": true,
+        },
+        "readiness": [{ "type": "service-running", "service": "web" }],
+        "evidence": { "capture": "always" },
+    }));
+    stack.run(&[]).exits(0);
+    let root = stack.project.root.display();
+    let start = format!(
+        "stack -f {root}/a.yaml -f {root}/b.yaml --env-file {root}/.env -p mine --profile test "
+    );
+    let docker = stack.docker();
+    let mut tails: Vec<_> =
+        docker.calls.iter().map(|call| call.strip_prefix(&start).unwrap()).collect();
+    tails.retain(|tail| *tail != "ps -a --format json");
+    tails.dedup();
+    assert_eq!(
+        tails,
+        [
+            "version",
+            "up -d --build --pull always --remove-orphans",
+            "logs --no-color",
+            "down --remove-orphans"
+        ]
+    );
+    assert_eq!(docker.requests, [""; 0]);
+    assert_eq!(stack.project.evidence("logs.txt").matches("db says hello").count(), 1);
+}
+
+#[test]
+fn every_request_carries_a_version_that_both_sides_speak() {
+    for (engine, agreed) in
+        [(("1.24", "1.41"), "1.41"), (("1.44", "1.99"), "1.53"), (("1.90", "1.99"), "1.90")]
+    {
+        let stack = Stack::new(json!({ "cleanup": { "graceMs": 0 } }));
+        stack.docker().versions = engine;
+        stack.run(&[]).exits(0);
+        let mut requests = stack.docker().requests.clone();
+        requests.retain(|request| !matches!(&**request, "GET /_ping" | "GET /version"));
+        assert!(requests.iter().any(|request| request.starts_with("DELETE")), "{requests:?}");
+        assert!(requests.iter().all(|it| it.contains(&format!(" /v{agreed}/"))), "{requests:?}");
+    }
+}
+
+#[test]
+fn a_state_that_only_podman_has_and_a_terminals_log_are_read() {
+    let stack = Stack::new(json!({ "evidence": { "capture": "always" } }));
+    let odd = Container {
+        state: "stopped".into(),
+        tty: true,
+        log: "123".into(),
+        ..Container::running("odd")
+    };
+    stack.docker().services.push(odd);
+    stack.run(&[]).exits(0);
+    assert!(stack.project.evidence("ps.json").contains(r#""State":"stopped""#));
+    assert!(stack.project.evidence("logs.txt").contains("123"));
+}
+
+#[test]
+fn a_service_that_dies_in_the_tests_fails_the_run_by_either_way_of_asking() {
+    for compose in [json!({}), json!({ "executable": "docker" })] {
+        let stack = Stack::new(json!({ "compose": compose, "test": holding() }));
+        let running = stack.start(&[]);
+        stack.project.await_file("holding");
+        let is_heard = || compose != json!({}) || !stack.docker().subscribers.is_empty();
+        eventually("events were asked for", is_heard);
+        stack.docker().set("db", "exited", 143);
+        running.wait().exits(1).says("service db exited with code 143").says("db says hello");
+        assert!(stack.containers().is_empty());
+    }
+}
+
+#[test]
+fn a_death_whose_event_has_not_arrived_is_no_pass() {
+    let stack = Stack::new(json!({ "test": holding() }));
+    let running = stack.hold();
+    let dead =
+        Container { state: "exited".into(), exit_code: 1, ..stack.docker().containers[0].clone() };
+    stack.docker().containers[0] = dead;
+    stack.project.write("released", "");
+    running.wait().exits(1).says("service db exited with code 1");
+}
+
+#[test]
+fn a_failed_up_gives_its_cause_and_the_dead_service() {
+    let stack = Stack::new(json!({}));
+    let printed = " Container shop-db-1  Starting\n".repeat(50) + "dependency failed to start\n";
+    stack.docker().scripted.insert("up", Some((printed, 1)));
+    stack.docker().services[0] =
+        Container { state: "exited".into(), exit_code: 3, ..Container::running("db") };
+    stack.run(&[]).exits(1).says("service db exited with code 3").says("db says hello").says(
+        "docker compose up -d --remove-orphans failed: exitCode 1 signal null timedOut false: dependency failed to start",
+    );
+    assert!(stack.containers().is_empty());
+}
+
+#[test]
+fn a_published_port_is_found_and_an_unpublished_one_is_refused() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let stack = Stack::new(json!({ "test": shell("echo at {{web:80}}") }));
+    stack.run(&[]).exits(1).says(r#"add `ports: ["127.0.0.1::80"]` to web"#);
+    stack.docker().services[1].port = Some(address.port());
+    stack.run(&[]).exits(0).prints(&format!("at {address}"));
+}
+
+#[test]
+fn fast_start_holds_a_service_back_until_its_dependency_has_completed() {
+    let stack = Stack::new(json!({ "compose": { "fastStart": true } }));
+    let web = json!({ "depends_on": { "db": { "condition": "service_completed_successfully" } } });
+    stack.docker().definitions.insert("web", web);
+    for exit_code in [1, 0] {
+        stack.docker().subscribers.clear();
+        stack.docker().requests.clear();
+        let was_started = |name: &str| {
+            stack.docker().requests.iter().any(|it| it.contains(&format!("{name}-1/start")))
+        };
+        let running = stack.start(&[]);
+        eventually("db was started", || {
+            was_started("db") && !stack.docker().subscribers.is_empty()
+        });
+        assert!(!was_started("web"));
+        stack.docker().set("db", "exited", exit_code);
+        running.wait().exits(exit_code);
+        assert_eq!(was_started("web"), exit_code == 0);
+    }
+}
+
+#[test]
+fn a_down_that_fails_or_hangs_fails_the_run_and_everything_still_goes() {
+    let stack = Stack::new(json!({}));
+    stack.docker().scripted.insert("down", Some(("no luck".into(), 1)));
+    stack
+        .run(&[])
+        .exits(1)
+        .says("docker compose down failed: exitCode 1 signal null timedOut false: no luck");
+    assert!(stack.containers().is_empty());
+
+    stack.docker().scripted.insert("down", None);
+    stack.docker().calls.clear();
+    let running = stack.start(&[]);
+    eventually("down was called", || {
+        stack.docker().tails().iter().any(|it| it.starts_with("down"))
+    });
+    running.signal(Signal::TERM).signal(Signal::INT);
+    assert_ne!(running.wait().code, Some(0));
+    assert!(stack.containers().is_empty());
+}
+
+#[test]
+fn no_docker_no_compose_and_a_stopped_engine_each_say_what_to_do() {
+    let stack = Stack::new(json!({}));
+    let without_docker = stack.project.run_with(&[], &[("PATH", "/nowhere")]);
+    without_docker.exits(1).says("not on the PATH").says("install Docker");
+
+    let path =
+        format!("{}:{}", stack.project.path("bin").display(), std::env::var("PATH").unwrap());
+    let socket = stack.project.outside("engine.sock");
+    let env = [("PATH", &*path), ("STAND_IN", socket.to_str().unwrap())];
+    stack.project.run_with(&[], &env).exits(1).says("no-engine.sock is not answering; start it");
+
+    for subcommand in ["config", "version"] {
+        stack.docker().scripted.insert(subcommand, Some(("unknown command".into(), 1)));
+    }
+    stack.run(&[]).exits(1).says("`docker compose` does not work; install Docker with Compose");
+}

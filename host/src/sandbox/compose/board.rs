@@ -1,6 +1,6 @@
 //! What is known of the project's containers at this moment.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result, bail};
 use tokio::sync::watch;
@@ -78,7 +78,7 @@ impl Board {
         rows.iter().flatten().flat_map(|row| &row.publishers).any(|it| it.published_port == port)
     }
 
-    /// Where the engine's machine reaches a TCP port of the service's first running replica.
+    /// Where the engine's machine listens for a TCP port of the service's first running replica.
     pub(super) fn published(&self, service: &str, port: u16) -> Result<SocketAddr> {
         let rows = self.rows();
         let replicas = || rows.iter().filter(|row| row.service == service);
@@ -90,10 +90,10 @@ impl Board {
         let shared = row.network_mode.strip_prefix("container:");
         let row = rows.iter().find(|other| Some(&*other.id) == shared).unwrap_or(row);
         if row.network_mode == "host" {
-            return Ok((Ipv4Addr::LOCALHOST, port).into());
+            return Ok((Ipv4Addr::UNSPECIFIED, port).into());
         }
         let leading_there = row.publishers.iter().filter(|it| it.target_port == port);
-        leading_there.filter_map(reachable).min_by_key(SocketAddr::is_ipv6).with_context(|| {
+        leading_there.filter_map(bound).min_by_key(SocketAddr::is_ipv6).with_context(|| {
             format!(
                 "service {service} does not publish port {port}; add `ports: [\"127.0.0.1::{port}\"]` to {} in the Compose file",
                 row.service
@@ -103,12 +103,8 @@ impl Board {
 }
 
 /// The address and the port stay a pair: the same port of another address may be someone else's.
-fn reachable(publisher: &Publisher) -> Option<SocketAddr> {
-    let address = match publisher.address.parse().unwrap_or(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        address => address,
-    };
+fn bound(publisher: &Publisher) -> Option<SocketAddr> {
+    let address = publisher.address.parse().unwrap_or(IpAddr::V4(Ipv4Addr::UNSPECIFIED));
     let is_usable = publisher.published_port != 0 && publisher.protocol == "tcp";
     is_usable.then_some(SocketAddr::new(address, publisher.published_port))
 }
@@ -132,8 +128,8 @@ mod tests {
     #[test]
     fn an_address_keeps_its_own_port() {
         let (four, six) = (("0.0.0.0", 5001, "tcp"), ("::", 5002, "tcp"));
-        assert_eq!(published(&[six, four]).unwrap(), "127.0.0.1:5001");
-        assert_eq!(published(&[six]).unwrap(), "[::1]:5002");
+        assert_eq!(published(&[six, four]).unwrap(), "0.0.0.0:5001");
+        assert_eq!(published(&[six]).unwrap(), "[::]:5002");
         assert_eq!(published(&[("127.0.0.9", 5003, "tcp")]).unwrap(), "127.0.0.9:5003");
     }
 

@@ -36,10 +36,10 @@ pub(super) struct Down {
     cli: Cli,
     tail: Vec<String>,
     sandbox: String,
-    project: String,
+    pub(super) project: String,
     root: PathBuf,
-    /// The values of `ports`, without which the files may not load.
-    ports: Vec<(String, String)>,
+    /// The values of `ports`, without which the files may not load, and the choice of engine.
+    variables: Vec<(String, String)>,
     /// The ids of the sandbox's containers, once they are known.
     containers: Vec<String>,
 }
@@ -88,17 +88,17 @@ impl Delegated {
     fn note_debt(&self) -> Result<()> {
         let Project { name, context, cli, board, owed, .. } = &self.project;
         let grace = context.cleanup.grace().or((!context.kept).then_some(GRACE));
+        let names =
+            context.ports.keys().map(String::as_str).chain(["DOCKER_HOST", "DOCKER_CONTEXT"]);
+        let variables =
+            names.filter_map(|name| Some((name.to_owned(), context.children.variable(name)?)));
         let down = Down {
             cli: cli.clone(),
             tail: self.project.down(grace),
             sandbox: context.id.clone(),
             project: name.clone(),
             root: context.root.path().to_owned(),
-            ports: context
-                .ports
-                .iter()
-                .map(|(name, port)| (name.clone(), port.to_string()))
-                .collect(),
+            variables: variables.collect(),
             containers: board.rows().into_iter().map(|row| row.id).collect(),
         };
         Ok(owed.note(Way::Command(down))?)
@@ -182,7 +182,7 @@ impl Driver for Delegated {
 impl Down {
     pub(super) async fn carry_out(&self, children: &Children) -> Result<()> {
         let name = Claim::for_cleanup(None, &self.project, &self.sandbox, &self.root);
-        let children = children.scope(self.ports.clone());
+        let children = children.scope(self.variables.clone());
         let (cli, printed) = match self.cli.run(&children, &PS).await {
             Ok(printed) => (self.cli.clone(), printed),
             Err(_) => {

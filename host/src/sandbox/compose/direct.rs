@@ -140,7 +140,7 @@ impl Driver for Direct {
                 row.status.clone_from(&container.status);
             }
         }
-        Ok(serde_json::to_string_pretty(&rows)? + "\n")
+        Ok(serde_json::to_string(&rows)?)
     }
 
     async fn stop(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Compose starts and stops it. Questions about it go to the engine ([`direct`]) or, when the user
 //! has chosen the Compose command, to that command ([`delegated`]).
 
+mod address;
 mod board;
 mod claim;
 mod cli;
@@ -212,13 +213,10 @@ impl Sandbox for ComposeSandbox {
         // A container has no ports while it waits to be restarted.
         let is_back = |row: &Row| row.service != service || row.state != "restarting";
         self.board.wait_for(|rows| rows.iter().all(is_back).then_some(())).await;
-        let published = self.board.published(service, port)?;
+        let bound = self.board.published(service, port)?;
         let remote = Endpoint::find(&self.context.children).ok().and_then(|found| found.remote());
-        let Some((machine, _)) = remote else { return Ok(published) };
-        let mut addresses = tokio::net::lookup_host((&*machine, published.port())).await?;
-        let alike = addresses.find(|address| address.is_ipv4() == published.is_ipv4());
-        alike
-            .with_context(|| format!("the engine's machine {machine} has no address for {service}"))
+        let reached = address::reach(bound, remote.map(|(machine, _)| machine)).await;
+        reached.with_context(|| format!("cannot reach port {port} of service {service}"))
     }
 
     fn relay_delay(&self, address: SocketAddr) -> Option<Duration> {

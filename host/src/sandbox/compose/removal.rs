@@ -22,7 +22,7 @@ use crate::system::path::RelativePath;
 pub(super) struct Removal {
     endpoint: Endpoint,
     sandbox: String,
-    project: String,
+    pub(super) project: String,
     root: PathBuf,
     /// Whether named volumes go too.
     volumes: bool,

@@ -1,7 +1,7 @@
 //! The project's entry in the journal.
 
-use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::delegated::Down;
 use super::removal::Removal;
 use crate::recovery::{Debt, Entry, Journal};
+use crate::system::Locked;
 use crate::system::children::Children;
 
 /// What another process needs to remove a project. This is stored data, and holds no secret.
@@ -34,6 +35,13 @@ impl Teardown {
     }
 }
 
+impl fmt::Display for Teardown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Way::Engine(Removal { project, .. }) | Way::Command(Down { project, .. })) = &self.0;
+        write!(f, "the Compose project {project}")
+    }
+}
+
 /// One debt, which is noted again as more becomes known.
 #[derive(Debug, Clone)]
 pub(super) struct Owed {
@@ -56,8 +64,7 @@ impl Owed {
     }
 
     fn replace(&self, entry: Option<Entry>) {
-        let mut current = self.entry.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(earlier) = std::mem::replace(&mut *current, entry) {
+        if let Some(earlier) = std::mem::replace(&mut *self.entry.locked(), entry) {
             self.journal.settle(earlier);
         }
     }
