@@ -32,7 +32,7 @@ pub fn serve(mut stream: UnixStream, state: &Mutex<State>) -> io::Result<()> {
     let status = if body.is_some() { "200 OK" } else { "404 Not Found" };
     write!(stream, "HTTP/1.1 {status}\r\nApi-Version: {}\r\n\r\n", state.versions.1)?;
     stream.write_all(&body.unwrap_or_default())?;
-    if path == ["events"] {
+    if path == ["events"] && !target.contains("until=") {
         state.subscribers.push(stream);
     }
     Ok(())
@@ -44,6 +44,7 @@ fn answer(state: &mut State, method: &str, path: &[&str], url: &Url) -> Option<V
     let reply = match (method, path) {
         ("GET", ["_ping" | "events"]) => return Some(Vec::new()),
         ("GET", ["version"]) => json!({ "MinAPIVersion": state.versions.0 }),
+        ("GET", ["info"]) => json!({ "SystemTime": "2026-01-01T00:00:00Z" }),
         ("GET", ["networks"]) => json!([]),
         ("GET", ["volumes"]) => json!({ "Volumes": null }),
         ("GET", ["containers", "json"]) => {
