@@ -181,6 +181,7 @@ impl Events {
             channel,
             masking: self.redactor.stream(),
             partial: Vec::new(),
+            whole_lines: false,
         }
     }
 }
@@ -191,15 +192,28 @@ pub(crate) struct OutputStream {
     events: Events,
     channel: Channel,
     masking: RedactingStream,
-    /// The start of a character, which would be mangled if an event ended with it.
+    /// The start of a character, which would be mangled if an event ended with it; or of a line.
     partial: Vec<u8>,
+    whole_lines: bool,
 }
 
 impl OutputStream {
+    /// Past this, even an unfinished line is shown.
+    const LONGEST_LINE: usize = 64 << 10;
+
+    /// Holds each line back until it ends, for output that is mixed with that of others.
+    pub(crate) fn in_whole_lines(mut self, whole_lines: bool) -> Self {
+        self.whole_lines = whole_lines;
+        self
+    }
+
     pub(crate) fn write(&mut self, piece: &[u8]) {
         let mut bytes = std::mem::take(&mut self.partial);
         bytes.extend(self.masking.push(piece));
-        let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let character = || bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let line = || bytes.iter().rev().take_while(|byte| **byte != b'\n').count();
+        let line = self.whole_lines.then(line).filter(|length| *length < Self::LONGEST_LINE);
+        let unfinished = line.unwrap_or_else(character);
         self.partial = bytes.split_off(bytes.len() - unfinished);
         self.emit(bytes);
     }

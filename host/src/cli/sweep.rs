@@ -1,14 +1,15 @@
 //! `shakedown sweep`, and the reaper's work.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Invocation;
 use crate::exit;
-use crate::recovery::{Access, Stored};
+use crate::recovery::{self, Access, Stored};
 use crate::sandbox::kubernetes;
-use crate::system::files::Root;
+use crate::system::files::{Files, Root};
 
 /// Remove what dead runs of this project left behind
 #[derive(Debug, clap::Args)]
@@ -74,7 +75,14 @@ pub(super) async fn run(Args { dry_run }: Args, invocation: &Invocation) -> Resu
 /// Settles the journal of a run that has just ended without doing so.
 pub(super) async fn reap(ReapArgs { root, run_id }: ReapArgs) -> Result<u8> {
     let root = Root::open(&root)?;
-    let mut stored = Stored::open(&root, &run_id)?;
+    let mut stored = match Stored::open(&root, &run_id) {
+        // The run died while it was making its journal, and so had made nothing else.
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            root.remove(&recovery::run_directory(&run_id))?;
+            return Ok(exit::SUCCESS);
+        }
+        stored => stored?,
+    };
     stored.hold()?;
     if stored.standing.is_none() {
         stored.settle(&root).await?;

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::recovery::{self, STATE_DIRECTORY};
-use crate::system::files::{Files, Root};
+use crate::system::files::{DRAFT_PREFIX, Files, Root};
 use crate::system::path::RelativePath;
 
 pub(crate) const RESULT: &str = "result.json";
@@ -65,7 +65,10 @@ impl EvidenceDirectory {
         // The result goes last, so that a run which dies here leaves the list for the next.
         let listed = listed.filter(|name| name.as_str() != RESULT);
         let always = [LISTING, LOGS, ATTACHMENTS, RESULT].map(RelativePath::literal);
-        for path in listed.chain(always).map(|name| self.path.join(name)) {
+        let present = self.files.list(&self.path).unwrap_or_default().into_iter();
+        let present = present.filter_map(|name| RelativePath::new(name.to_str()?).ok());
+        let drafts = present.filter(|name| name.as_str().starts_with(DRAFT_PREFIX));
+        for path in listed.chain(drafts).chain(always).map(|name| self.path.join(name)) {
             self.files
                 .remove(&path)
                 .with_context(|| format!("cannot remove {}", path.display()))?;

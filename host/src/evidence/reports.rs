@@ -33,11 +33,11 @@ fn attachments(result: &RunResult, root: &Root) -> Vec<(String, Vec<u8>)> {
         result.tests.cases.iter().partition(|case| case.status == CaseStatus::Passed);
     let paths: IndexSet<_> =
         others.into_iter().chain(passed).flat_map(|it| &it.attachments).collect();
-    let mut room = ALL_ATTACHMENTS;
+    let mut left = ALL_ATTACHMENTS;
     let read = |path: &String| {
         let file = root.open_file(path.as_ref()).ok()?;
         let size = Some(file.metadata().ok()?.len()).filter(|size| *size <= LARGEST_ATTACHMENT)?;
-        room = room.checked_sub(size)?;
+        left = left.checked_sub(size)?;
         let mut contents = Vec::new();
         file.take(size).read_to_end(&mut contents).ok()?;
         Some((path.clone(), contents))

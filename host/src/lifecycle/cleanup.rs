@@ -18,6 +18,8 @@ use crate::system::children::{GRACE, SETTLE};
 
 /// Once `cleanupMs` is over, how long removal may go on with no grace periods.
 const LAST_EFFORT: Duration = Duration::from_secs(10);
+/// How long to spend on the results of runner containers that were cut short.
+const SALVAGE: Duration = Duration::from_secs(5);
 /// The longest that a child takes to end, once it has been given up.
 const STOPPING: Duration = GRACE.saturating_add(SETTLE).saturating_add(SETTLE);
 
@@ -28,7 +30,10 @@ pub(super) async fn remove(run: &Run<'_>, intent: &Intent, ground: &Ground) -> R
     if let Some(results) = run.clock.within(limit, &mut teardown).await {
         steps.extend(results.into_iter().flatten());
     } else {
-        steps.push(Err(anyhow::anyhow!("cleanup timed out after {}ms", limit.as_millis())));
+        steps.push(Err(anyhow::anyhow!(
+            "cleanup timed out after {}ms; set cleanup.graceMs if services ignore SIGTERM",
+            limit.as_millis()
+        )));
         run.control.hurry.cancel();
         steps.extend(run.clock.within(LAST_EFFORT, teardown).await.into_iter().flatten().flatten());
     }
@@ -47,6 +52,7 @@ pub(super) async fn remove(run: &Run<'_>, intent: &Intent, ground: &Ground) -> R
 async fn tear_down(tenancy: &Tenancy, site: &Site) -> Vec<Result<()>> {
     // A cancelled `compose up` must have ended, or it would go on creating what is being removed.
     let _ = tokio::time::timeout(STOPPING, site.children.settled()).await;
+    let _ = tokio::time::timeout(SALVAGE, site.interrupted.collect()).await;
     let mut steps = vec![site.containers.remove_all().await];
     if let Some(processes) =
         site.processes.as_ref().filter(|_| !matches!(tenancy, Tenancy::Kept(..)))

@@ -43,10 +43,10 @@ pub(super) fn lay(
     if !matches!(intent.tenancy, Tenancy::Kept(..)) {
         make_files(&config.prepare, &*run.files)?;
     }
-    ground.journal = Journal::begin(&run.root, &run.id, config.cleanup.grace_ms)
-        .with_context(|| format!("cannot write to {STATE_DIRECTORY}"))?;
     let reaper = run.options.reaper.as_ref().map(|it| Reaper::start(it, run.root.path(), &run.id));
     ground.reaper = Mutex::new(reaper.transpose().context("cannot start the reaper")?);
+    ground.journal = Journal::begin(&run.root, &run.id, config.cleanup.grace_ms)
+        .with_context(|| format!("cannot write to {STATE_DIRECTORY}"))?;
     ground.sites = Site::all(run, intent, &ground.journal)?;
     Ok(())
 }

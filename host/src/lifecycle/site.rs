@@ -19,7 +19,7 @@ use crate::plugin::{Entry, Reach, Scope};
 use crate::policy::stamps;
 use crate::recovery::Journal;
 use crate::sandbox::compose::ComposeSandbox;
-use crate::sandbox::containers::Containers;
+use crate::sandbox::containers::{Containers, Interrupted};
 use crate::sandbox::kubernetes::KubernetesSandbox;
 use crate::sandbox::processes::ProcessSandbox;
 use crate::sandbox::{Context, Sandbox, Sandboxes, docker};
@@ -36,6 +36,7 @@ pub(super) struct Site {
     /// Both of the above.
     pub(super) sandboxes: Sandboxes,
     pub(super) containers: Arc<dyn Containers>,
+    pub(super) interrupted: Interrupted,
     /// The sandboxes' own children. Others are scoped from it.
     pub(super) children: Children,
     pub(super) events: Events,
@@ -43,6 +44,7 @@ pub(super) struct Site {
     pub(super) probes: Mutex<BTreeMap<usize, ProbeRecord>>,
     network: Arc<dyn Network>,
     root: PathBuf,
+    crowded: bool,
     _reporting: AbortOnDropHandle<()>,
 }
 
@@ -118,11 +120,13 @@ impl Site {
             processes,
             sandboxes,
             containers,
+            interrupted: Interrupted::default(),
             children,
             events: context.events,
             probes: Mutex::default(),
             network: Arc::clone(&run.network),
             root: run.plan.root.clone(),
+            crowded: job.is_some() || run.plan.test.as_ref().is_some_and(|test| test.workers > 1),
             _reporting: AbortOnDropHandle::new(tokio::spawn(reporting)),
         }
     }
@@ -167,7 +171,9 @@ impl Site {
                 network: Arc::clone(&self.network),
                 sandboxes: self.sandboxes.clone(),
                 containers: Arc::clone(&self.containers),
+                interrupted: self.interrupted.clone(),
                 children: children.clone(),
+                crowded: self.crowded,
                 cwd,
             }),
             job: None,

@@ -32,17 +32,24 @@ pub(super) async fn preflight(
 
 pub(super) async fn start(run: &Run<'_>, intent: &Intent, sites: &[Site]) -> Result<(), Failure> {
     let all = try_join_all(sites.iter().map(|site| start_site(run, &intent.tenancy, site)));
-    let Err(failure) = run.within(run.plan.config.timeouts.startup.duration(), "start", all).await
-    else {
-        return Ok(());
-    };
-    // The engine says that a start failed; the dead service says why.
-    Err(match sites.iter().find_map(|site| watch::fault(run, site)) {
-        Some(fault) if failure.service.is_none() && fault.service.is_some() => {
-            Failure { message: format!("{}; {}", fault.message, failure.message), ..fault }
+    let limit = run.plan.config.timeouts.startup.duration();
+    let fault = tokio::select! {
+        biased;
+        outcome = run.within(limit, "start", all) => {
+            let Err(failure) = outcome else { return Ok(()) };
+            // The engine says that a start failed; the dead service says why.
+            match sites.iter().find_map(|site| watch::fault(run, site)) {
+                Some(fault) if failure.service.is_none() && fault.service.is_some() => {
+                    Failure { message: format!("{}; {}", fault.message, failure.message), ..fault }
+                }
+                _ => return Err(failure),
+            }
         }
-        _ => failure,
-    })
+        fault = watch::next_fault(run, sites) => fault,
+    };
+    // A one-shot service gives the run its exit code, however early it failed.
+    let account = readiness::account_of(run, sites, &fault).await;
+    Err(fault.exiting(account.map(|account| account.exit_code)))
 }
 
 async fn start_site(run: &Run<'_>, tenancy: &Tenancy, site: &Site) -> Result<(), Failure> {

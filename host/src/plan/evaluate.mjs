@@ -1,8 +1,13 @@
 // Evaluates a JavaScript config and writes it as JSON. The config may print, so stdout is no use.
 import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
+import { Worker } from "node:worker_threads";
 
-const [source, target] = process.argv.slice(1);
+const [source, target, host] = process.argv.slice(1);
+
+// No journal exists yet, so if the host is killed, nothing else would end this process group.
+const watch = `try { process.kill(${host}, 0) } catch { process.kill(0, "SIGKILL") }`;
+new Worker(`setInterval(() => { ${watch} }, 100)`, { eval: true, execArgv: [] }).unref();
 
 /** @type {(value: any) => boolean} */
 const isPlain = (value) => [Object.prototype, null].includes(Object.getPrototypeOf(value));

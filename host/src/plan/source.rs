@@ -68,7 +68,8 @@ async fn evaluate(path: &Path) -> Result<Value> {
     let result = tempfile::NamedTempFile::new()?;
     let node = Command::new("node", std::env::current_dir()?)
         .args(["--input-type=module", "--eval", include_str!("evaluate.mjs")])
-        .args([path, result.path()]);
+        .args([path, result.path()])
+        .args([std::process::id().to_string()]);
     let output =
         tokio::time::timeout(EVALUATION_LIMIT, Children::unjournalled().output(node)).await;
     let output = match output.map_err(|_| anyhow!("it took more than {EVALUATION_LIMIT:?}"))? {

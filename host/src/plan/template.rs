@@ -74,7 +74,7 @@ fn each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
 }
 
 /// The values of placeholders.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Bindings(BTreeMap<Placeholder, String>);
 
 impl Bindings {

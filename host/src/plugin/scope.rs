@@ -10,7 +10,7 @@ use super::runner::{Report, UnitKind};
 use crate::event::{EventKind, Events};
 use crate::plan::config::Options;
 use crate::sandbox::Sandboxes;
-use crate::sandbox::containers::Containers;
+use crate::sandbox::containers::{Containers, Interrupted};
 use crate::system::children::Children;
 use crate::system::files::Root;
 use crate::system::network::Network;
@@ -32,7 +32,11 @@ pub(crate) struct Reach {
     pub(crate) network: Arc<dyn Network>,
     pub(crate) sandboxes: Sandboxes,
     pub(crate) containers: Arc<dyn Containers>,
+    /// Where its containers go if the call is cut short.
+    pub(crate) interrupted: Interrupted,
     pub(crate) children: Children,
+    /// Whether other runners show their output at the same time.
+    pub(crate) crowded: bool,
     /// The directory that children run in.
     pub(crate) cwd: PathBuf,
 }

@@ -1,11 +1,15 @@
 //! Runner containers: a group's tests, built into an image and run beside the application.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures_util::future::join_all;
 
+use crate::evidence::redact::Redactor;
+use crate::system::Locked;
 use crate::system::files::Root;
 use crate::system::path::RelativePath;
 
@@ -68,11 +72,46 @@ pub(crate) trait Container: Send + Sync {
     /// this user, and only those whose path within the results `wanted` accepts.
     async fn collect(
         &self,
-        root: &std::sync::Arc<Root>,
+        root: &Arc<Root>,
         destination: &Path,
         wanted: for<'p> fn(&'p Path) -> bool,
     ) -> Result<()>;
 
     /// Removes it.
     async fn remove(&self) -> Result<()>;
+}
+
+/// A started container, and where its results go.
+pub(crate) struct Started {
+    pub(crate) container: Box<dyn Container>,
+    pub(crate) root: Arc<Root>,
+    pub(crate) directory: PathBuf,
+    pub(crate) redactor: Redactor,
+}
+
+impl Started {
+    /// Copies its results out, masked.
+    pub(crate) async fn collect(&self) -> Result<()> {
+        // `<epic>/<outcome>/passed` is the host's to write.
+        let wanted: fn(&Path) -> bool =
+            |path| path.iter().count() != 3 || !path.ends_with("passed");
+        self.container.collect(&self.root, &self.directory, wanted).await?;
+        Ok(self.redactor.text_files(&self.root, &self.directory)?)
+    }
+}
+
+/// Containers whose runner was cut short. They may hold the evidence of failures so far.
+#[derive(Clone, Default)]
+pub(crate) struct Interrupted(Arc<Mutex<Vec<Started>>>);
+
+impl Interrupted {
+    pub(crate) fn add(&self, started: Started) {
+        self.0.locked().push(started);
+    }
+
+    /// Saves what it can. The run has failed already, and that is the error worth reporting.
+    pub(crate) async fn collect(&self) {
+        let all = std::mem::take(&mut *self.0.locked());
+        join_all(all.iter().map(Started::collect)).await;
+    }
 }

@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::services::{Replica, Services};
-pub(crate) use self::set::{Sandboxes, Watcher};
+pub(crate) use self::set::Sandboxes;
 use crate::event::Events;
 use crate::plan::config::Cleanup;
 use crate::recovery::Journal;

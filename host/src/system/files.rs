@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, Permissions};
 
+/// How the name of a file that is still being written starts.
+pub(crate) const DRAFT_PREFIX: &str = ".shakedown-draft-";
+
 /// What the lifecycle does to the project's files. Paths are relative to the project root.
 pub trait Files: Send + Sync {
     /// Whether `path` is a regular file. A missing one is an error.
@@ -79,8 +82,7 @@ impl Root {
         permissions: Option<std::fs::Permissions>,
     ) -> io::Result<()> {
         let path = self.resolve_for_writing(path)?;
-        let draft =
-            path.with_file_name(format!(".shakedown-{}.tmp", uuid::Uuid::new_v4().simple()));
+        let draft = path.with_file_name(format!("{DRAFT_PREFIX}{}", uuid::Uuid::new_v4().simple()));
         let mut file =
             self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
         let written = permissions

@@ -1,6 +1,5 @@
 //! `containers`: one image for the runner's group, run on the sandbox's network.
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,15 +12,31 @@ use crate::plugin::bindings::host::containers::{self as wit, Host, HostContainer
 use crate::plugin::grants::Capability;
 use crate::plugin::instance::State;
 use crate::plugin::scope::{Group, Results};
-use crate::sandbox::containers::{self, Launch, Progress, Recipe};
+use crate::sandbox::containers::{Interrupted, Launch, Progress, Recipe, Started};
 use crate::system::Locked;
 use crate::system::files::{Files, Root};
 use crate::system::path::RelativePath;
 
 /// A plugin's runner container.
-pub struct Container(Box<dyn containers::Container>);
+pub struct Container {
+    /// Taken when the plugin is done with it.
+    started: Option<Started>,
+    interrupted: Interrupted,
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        if let Some(started) = self.started.take() {
+            self.interrupted.add(started);
+        }
+    }
+}
 
 impl State {
+    fn started(&mut self, handle: &Resource<Container>) -> Result<&mut Started> {
+        self.table.get_mut(handle)?.started.as_mut().ok_or_else(|| invalid("the container is gone"))
+    }
+
     fn group(&self) -> Result<Group> {
         let group = self.job()?.group.clone();
         group.ok_or_else(|| invalid("it builds from a group, so it only runs in an outcome tree"))
@@ -68,7 +83,7 @@ impl Host for State {
     async fn start(&mut self, launch: wit::Launch) -> Result<Resource<Container>> {
         let reach = self.reach(Capability::Containers)?;
         let group = self.group()?;
-        self.results()?;
+        let Results { root, directory, .. } = self.results()?.clone();
         let image = group.image.locked().clone();
         let image = image.ok_or_else(|| invalid("no image was built for the group"))?;
         let wit::Launch { arguments, environment, results_directory, done_file } = launch;
@@ -78,7 +93,8 @@ impl Host for State {
         }
         let launch = Launch { arguments, environment, results_directory, done_file };
         let container = reach.containers.start(&group.name, &image, &launch).await?;
-        Ok(self.table.push(Container(container))?)
+        let started = Some(Started { container, root, directory, redactor: self.redactor() });
+        Ok(self.table.push(Container { started, interrupted: reach.interrupted })?)
     }
 }
 
@@ -89,7 +105,7 @@ impl HostContainer for State {
         timeout_ms: u32,
     ) -> Result<wit::Progress> {
         let limit = Duration::from_millis(timeout_ms.into());
-        Ok(match self.table.get_mut(&handle)?.0.wait(limit).await? {
+        Ok(match self.started(&handle)?.container.wait(limit).await? {
             Progress::Running => wit::Progress::Running,
             Progress::Finished => wit::Progress::Finished,
             Progress::Exited(code) => wit::Progress::Exited(code),
@@ -97,24 +113,18 @@ impl HostContainer for State {
     }
 
     async fn read(&mut self, handle: Resource<Container>, path: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.table.get_mut(&handle)?.0.read(&relative("the path", &path)?).await?)
+        Ok(self.started(&handle)?.container.read(&relative("the path", &path)?).await?)
     }
 
     async fn collect(&mut self, handle: Resource<Container>) -> Result<()> {
-        let Results { root, directory, .. } = self.results()?.clone();
-        // `<epic>/<outcome>/passed` is the host's to write.
-        let wanted: fn(&Path) -> bool =
-            |path| path.iter().count() != 3 || path.file_name() != Some(OsStr::new("passed"));
-        self.table.get_mut(&handle)?.0.collect(&root, &directory, wanted).await?;
-        if let Some(events) = &self.scope.events {
-            events.redactor().text_files(&root, &directory)?;
-        }
-        Ok(())
+        Ok(self.started(&handle)?.collect().await?)
     }
 
     async fn drop(&mut self, handle: Resource<Container>) -> wasmtime::Result<()> {
-        // Cleanup tries again, and reports what it cannot remove.
-        let _ = self.table.delete(handle)?.0.remove().await;
+        if let Some(started) = self.table.delete(handle)?.started.take() {
+            // Cleanup tries again, and reports what it cannot remove.
+            let _ = started.container.remove().await;
+        }
         Ok(())
     }
 }

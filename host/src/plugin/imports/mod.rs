@@ -20,6 +20,7 @@ use super::grants::Capability;
 use super::instance::State;
 use super::scope::{Job, Reach};
 use crate::event::OutputStream;
+use crate::evidence::redact::Redactor;
 use crate::system::children::Channel;
 use crate::system::files::Root;
 
@@ -55,12 +56,17 @@ impl State {
         Err(self.deny(format!("named the unit {unit:?}, which was not selected for it")))
     }
 
+    fn redactor(&self) -> Redactor {
+        self.scope.events.as_ref().map(|events| events.redactor().clone()).unwrap_or_default()
+    }
+
     /// Shows test output.
     fn show(&mut self, channel: Channel, bytes: &[u8]) {
         let Some(events) = &self.scope.events else { return };
         let held = &mut self.held;
         let stream = if channel == Channel::Stdout { &mut held.stdout } else { &mut held.stderr };
-        stream.get_or_insert_with(|| events.output(channel)).write(bytes);
+        let crowded = self.scope.reach.as_ref().is_some_and(|reach| reach.crowded);
+        stream.get_or_insert_with(|| events.output(channel).in_whole_lines(crowded)).write(bytes);
     }
 }
 

@@ -40,7 +40,6 @@ impl Host for State {
         let replica =
             replica.ok_or_else(|| failed(format!("its service has no replica {name}")))?;
         let log = sandboxes.logs(replica, LogRange::SinceStart).await?;
-        let redactor = self.scope.events.as_ref().map(|events| events.redactor().clone());
-        self.reader(redactor.unwrap_or_default().pieces(log))
+        self.reader(self.redactor().pieces(log))
     }
 }

@@ -1,0 +1,143 @@
+//! The loop of one probe: attempt, pause, attempt.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::event::EventKind;
+use crate::evidence::result::{ProbeRecord, ProbeStatus};
+use crate::lifecycle::failure::Failure;
+use crate::lifecycle::site::Site;
+use crate::lifecycle::{Run, watch};
+use crate::plan::Probe;
+use crate::plan::template::Bindings;
+use crate::plugin::{Prober, Readiness};
+use crate::system::children::Children;
+use crate::system::{Locked, text};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_REASON: usize = 500;
+
+pub(super) struct Polling<'a> {
+    run: &'a Run<'a>,
+    site: &'a Site,
+    children: Children,
+    probe: &'a Probe,
+    record: ProbeRecord,
+}
+
+impl<'a> Polling<'a> {
+    pub(super) fn new(run: &'a Run<'a>, site: &'a Site, children: Children, index: usize) -> Self {
+        let probe = &run.plan.probes[index];
+        let (kind, status) = (probe.entry.plugin.name().to_owned(), ProbeStatus::Waiting);
+        // An address keeps its placeholder, which names the service as the user knows it.
+        let label =
+            run.plan.redactor.text(&Bindings::of_ports(&site.ports).text(&probe.entry.label));
+        let record = ProbeRecord { index, kind, label, status, attempts: 0, reason: None };
+        Self { run, site, children, probe, record }
+    }
+
+    pub(super) async fn until_ready(mut self) -> Result<(), Failure> {
+        self.publish(true);
+        let (message, exit_code) = match self.until_answered().await {
+            Ok(Readiness::Failed { message, exit_code }) => (message, exit_code),
+            Ok(_) => {
+                self.note(ProbeStatus::Ready, None);
+                return Ok(());
+            }
+            // A dead service has no address, and its death is the better explanation.
+            Err(error) => match watch::fault(self.run, self.site) {
+                Some(fault) => return Err(fault),
+                None => (format!("readiness[{}]: {error:#}", self.record.index), None),
+            },
+        };
+        self.note(ProbeStatus::Failed, Some(&message));
+        let service = super::likely_service(self.run.plan, self.probe);
+        Err(Failure::new(message).exiting(exit_code).blaming(service.as_deref()))
+    }
+
+    /// Repeats the attempt for as long as the answer is "not yet".
+    async fn until_answered(&mut self) -> Result<Readiness> {
+        let (clock, entry, timeout) = (&self.run.clock, &self.probe.entry, self.probe.timeout);
+        let mut watcher = self.site.sandboxes.watcher();
+        let written = entry.options.clone().into();
+        let mut bindings = self.site.bindings(&written).await?;
+        let mut prober = self.prober(&bindings).await?;
+        let began = clock.now();
+        loop {
+            let attempted = clock.now();
+            let reason =
+                match clock.within(timeout.duration(), prober.attempt()).await.transpose()? {
+                    Some(Readiness::NotYet(reason)) => reason,
+                    Some(answer) => return Ok(answer),
+                    None => format!("{} gave no answer within {timeout}", entry.plugin.id),
+                };
+            self.note(ProbeStatus::Waiting, Some(&reason));
+            let adaptive = adaptive_pause(clock.now() - began, clock.now() - attempted);
+            tokio::select! {
+                () = clock.sleep(self.probe.interval.unwrap_or(adaptive)) => {}
+                () = watcher.changed(), if self.probe.interval.is_none() => {}
+            }
+            // A port that the engine chose is chosen anew when its container restarts.
+            if let Some(moved) =
+                self.site.bindings(&written).await.ok().filter(|it| *it != bindings)
+            {
+                prober = self.prober(&moved).await?;
+                bindings = moved;
+            }
+        }
+    }
+
+    async fn prober(&self, bindings: &Bindings) -> Result<Prober<'a>> {
+        let (entry, sandboxes) = (&self.probe.entry, &self.site.sandboxes);
+        let scope = self.site.scope(entry, bindings, &self.children, self.run.plan.root.clone());
+        // A wrong name, or a port that is not published, would otherwise be waited for in vain.
+        if let Some(service) = entry.service() {
+            sandboxes.replicas(service)?;
+            if let Some(port) =
+                scope.options.get("port").and_then(|it| it.as_u64()?.try_into().ok())
+            {
+                sandboxes.address(service, port).await?;
+            }
+        }
+        Ok(Prober::new(entry, scope))
+    }
+
+    /// Records one attempt.
+    fn note(&mut self, status: ProbeStatus, reason: Option<&str>) {
+        let before = (self.record.status, self.record.reason.clone());
+        if let Some(reason) = reason.map(|reason| self.run.plan.redactor.text(reason)) {
+            self.record.reason = Some(text::head(&reason, LONGEST_REASON).to_owned());
+        }
+        self.record.status = status;
+        self.record.attempts += 1;
+        self.publish(before != (status, self.record.reason.clone()));
+    }
+
+    fn publish(&self, is_news: bool) {
+        self.site.probes.locked().insert(self.record.index, self.record.clone());
+        if is_news {
+            self.site.events.emit(EventKind::Probe(self.record.clone()));
+        }
+    }
+}
+
+/// Quick at first, yet never more than half of a core, nor much once the wait is long.
+fn adaptive_pause(waited: Duration, last_attempt: Duration) -> Duration {
+    SHORTEST_PAUSE.max(waited / 100).max(last_attempt).min(LONGEST_PAUSE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pause_is_the_largest_of_its_three_terms_up_to_a_second() {
+        let ms = Duration::from_millis;
+        assert_eq!(adaptive_pause(ms(50), ms(1)), ms(10));
+        assert_eq!(adaptive_pause(ms(30_000), ms(1)), ms(300));
+        assert_eq!(adaptive_pause(ms(50), ms(40)), ms(40));
+        assert_eq!(adaptive_pause(ms(500_000), ms(5_000)), ms(1_000));
+    }
+}
