@@ -1,0 +1,195 @@
+//! The history: a line for each outcome of each run, in Seal's file and format.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::report::{Form, Report, Row};
+use super::state::{Confirmation, State};
+use crate::system::files::{Files, Root};
+
+/// Where the history is kept, from the project root.
+pub(crate) const DIRECTORY: &str = ".workspace/seal";
+const FILE_NAME: &str = "outcome-history.jsonl";
+/// Only this much of the file's end is read.
+const READ_LIMIT: u64 = 32 << 20;
+
+/// One outcome in one run. Early versions of Seal left some keys out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Line {
+    pub(super) outcome: String,
+    pub(super) state: State,
+    pub(super) confirmation: Option<Confirmation>,
+    pub(super) at: Option<String>,
+    pub(super) run: Option<String>,
+    pub(super) scope: Option<Scope>,
+    #[serde(default)]
+    pub(super) quarantined: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Scope {
+    Tree,
+    Selection,
+}
+
+/// A project's history.
+#[derive(Debug)]
+pub(crate) struct History {
+    root: PathBuf,
+}
+
+impl History {
+    pub(crate) fn of(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+
+    /// The lines that can be read, oldest first. The history is advice, so none is no error.
+    pub(crate) fn read(&self) -> Vec<Line> {
+        let read = || {
+            let file = Root::open(&self.root)?.open_file(&path())?;
+            file.lock_shared()?;
+            read_end(&file, READ_LIMIT)
+        };
+        read().unwrap_or_default()
+    }
+
+    /// Adds a run that has just ended.
+    pub(crate) fn record_run(&self, report: &Report, run_id: &str) -> io::Result<()> {
+        append(&self.lock()?, report, run_id)
+    }
+
+    /// Adds a reading of verdicts that something else wrote, unless it is there already. Those of
+    /// our own runs were added by those runs.
+    pub(crate) fn record_reading(&self, report: &Report) -> io::Result<()> {
+        let origins =
+            report.rows.iter().filter_map(|row| Some((row, row.verdict.origin.as_ref()?)));
+        let mut foreign = origins.filter(|(_, origin)| origin.run_id.is_none()).peekable();
+        if foreign.peek().is_none() {
+            return Ok(());
+        }
+        let mut digest = Sha256::new();
+        for (row, origin) in foreign {
+            digest.update(format!("{} {} {}\n", row.outcome.slug, row.verdict.state, origin.at));
+        }
+        let run_id = hex::encode(&digest.finalize()[..16]);
+        let file = self.lock()?;
+        let known = read_end(&file, READ_LIMIT)?;
+        if known.iter().any(|line| line.run.as_ref() == Some(&run_id)) {
+            return Ok(());
+        }
+        append(&file, report, &run_id)
+    }
+
+    /// Opens the file for appending, and keeps other runs out until it is closed.
+    fn lock(&self) -> io::Result<File> {
+        if !self.root.join(DIRECTORY).exists() {
+            Root::open(&self.root)?.write(&Path::new(DIRECTORY).join(".gitignore"), b"*\n")?;
+        }
+        let path = self.root.join(path());
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        file.lock()?;
+        Ok(file)
+    }
+}
+
+fn path() -> PathBuf {
+    Path::new(DIRECTORY).join(FILE_NAME)
+}
+
+fn read_end(mut file: &File, limit: u64) -> io::Result<Vec<Line>> {
+    let start = file.metadata()?.len().saturating_sub(limit);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes)?;
+    let lines = bytes.split(|byte| *byte == b'\n');
+    let mut lines: Vec<Line> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    // Half of a run could look like a round in which nothing failed.
+    if let Some(cut) = lines.first().filter(|_| start > 0).map(|line| line.run.clone()) {
+        lines.retain(|line| line.run != cut);
+    }
+    Ok(lines)
+}
+
+fn append(mut file: &File, report: &Report, run_id: &str) -> io::Result<()> {
+    let at = format!("{:.6}", Timestamp::now().display_with_offset(Offset::UTC));
+    let scope = if report.form == Form::Selection { Scope::Selection } else { Scope::Tree };
+    let mut bytes = Vec::new();
+    if is_cut_off(file)? {
+        bytes.push(b'\n');
+    }
+    for Row { outcome, verdict, .. } in &report.rows {
+        let line = Line {
+            outcome: outcome.slug.to_string(),
+            state: verdict.state,
+            confirmation: verdict.confirmation,
+            at: Some(at.clone()),
+            run: Some(run_id.to_owned()),
+            scope: Some(scope),
+            quarantined: outcome.quarantine.is_some(),
+        };
+        serde_json::to_writer(&mut bytes, &line)?;
+        bytes.push(b'\n');
+    }
+    file.write_all(&bytes)
+}
+
+/// Whether the last line was left unfinished, and would swallow the next.
+fn is_cut_off(file: &File) -> io::Result<bool> {
+    let Some(end) = file.metadata()?.len().checked_sub(1) else { return Ok(false) };
+    let mut last = [0];
+    file.read_exact_at(&mut last, end)?;
+    Ok(last != *b"\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::outcomes::results::Results;
+    use crate::outcomes::slug::Slug;
+    use crate::outcomes::tree::Outcome;
+
+    fn report(root: &Path, size: usize) -> Report {
+        let outcome = |number: usize| Outcome {
+            slug: Slug::new("g", "e", &number.to_string()),
+            headline: None,
+            quarantine: None,
+            translated: true,
+            translation: Vec::new(),
+        };
+        let outcomes: Vec<_> = (0..size).map(outcome).collect();
+        Report::read(outcomes.iter(), &Results::new(root, Path::new("results")))
+    }
+
+    #[test]
+    fn runs_that_end_together_keep_their_lines_together() {
+        let root = tempfile::tempdir().unwrap();
+        let (history, report) = (&History::of(root.path()), &report(root.path(), 200));
+        std::thread::scope(|scope| {
+            for run in 0..8 {
+                scope.spawn(move || history.record_run(report, &run.to_string()).unwrap());
+            }
+        });
+        let lines = history.read();
+        let sizes: Vec<_> = lines.chunk_by(|a, b| a.run == b.run).map(<[_]>::len).collect();
+        assert_eq!(sizes, [200; 8]);
+    }
+
+    #[test]
+    fn a_run_that_the_limit_cuts_is_left_out_whole() {
+        let root = tempfile::tempdir().unwrap();
+        let (history, report) = (History::of(root.path()), report(root.path(), 10));
+        history.record_run(&report, "old").unwrap();
+        history.record_run(&report, "new").unwrap();
+        let file = File::open(root.path().join(path())).unwrap();
+        let lines = read_end(&file, file.metadata().unwrap().len() * 3 / 4).unwrap();
+        assert_eq!(lines, history.read()[10..]);
+    }
+}

@@ -1,0 +1,32 @@
+//! Where a tree is.
+
+use std::path::{Path, PathBuf};
+
+/// A project and its tree, which need not exist.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Location {
+    /// The project root.
+    pub(crate) root: PathBuf,
+    /// The tree, from the project root. Messages name it so.
+    pub(crate) directory: PathBuf,
+}
+
+impl Location {
+    /// The tree's directory: the flag's, else that of `SEAL_OUTCOMES_DIR`, else the config's.
+    pub(crate) fn directory(flag: Option<&Path>, configured: Option<&Path>) -> PathBuf {
+        let variable = std::env::var_os("SEAL_OUTCOMES_DIR").filter(|value| !value.is_empty());
+        let chosen = flag.or(variable.as_deref().map(Path::new)).or(configured);
+        chosen.unwrap_or(Path::new("outcomes")).components().collect()
+    }
+
+    /// Whether `root` is a project for want of a config: it holds the tree, or is laid out for Seal.
+    pub(crate) fn marks_root(root: &Path, directory: &Path) -> bool {
+        root.join(directory).is_dir()
+            || (root.join("Tiltfile").is_file() && root.join("services").is_dir())
+    }
+
+    /// The tree, as a full path.
+    pub(crate) fn path(&self) -> PathBuf {
+        self.root.join(&self.directory)
+    }
+}

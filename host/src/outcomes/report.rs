@@ -1,0 +1,159 @@
+//! The report on a run, or on the verdicts that earlier runs left.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::layout::{one_line, quarantine_reasons, section, table};
+use super::results::{Results, VERDICT_FILE};
+use super::state::{Origin, State, Verdict};
+use super::tree::Outcome;
+
+/// How the verdicts of a report came about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Form {
+    /// Nothing ran: they were read from the results directory.
+    Reading,
+    /// The whole tree ran.
+    Tree,
+    /// Only some outcomes were asked for.
+    Selection,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Report {
+    pub(crate) form: Form,
+    /// Whether a runner's container ran beside a sandbox that was up already.
+    #[serde(skip)]
+    pub(crate) against_session: bool,
+    /// How many outcomes the tree holds.
+    pub(crate) total: usize,
+    #[serde(rename = "outcomes")]
+    pub(crate) rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Row {
+    #[serde(flatten)]
+    pub(crate) outcome: Outcome,
+    #[serde(flatten)]
+    pub(crate) verdict: Verdict,
+    /// Its results directory, from the project root.
+    results: PathBuf,
+}
+
+impl Row {
+    pub(crate) fn new(outcome: &Outcome, verdict: Verdict, results: &Results) -> Self {
+        Self { outcome: outcome.clone(), verdict, results: results.of(&outcome.slug) }
+    }
+
+    pub(crate) fn fails_the_run(&self) -> bool {
+        self.verdict.state.is_failure() && self.outcome.quarantine.is_none()
+    }
+
+    fn label(&self) -> String {
+        match (self.verdict.state, self.verdict.confirmation, &self.outcome.quarantine) {
+            (state, _, Some(_)) => format!("{state} (quarantined)"),
+            (state, Some(confirmation), None) => format!("{state} ({confirmation})"),
+            (state, None, None) => state.to_string(),
+        }
+    }
+
+    /// What went wrong, and where to look.
+    fn failure(&self) -> String {
+        let (slug, results) = (&self.outcome.slug, self.results.display());
+        let what = match (self.verdict.state, self.verdict.confirmation) {
+            (State::Fail, None) => format!("failed -- see {results}/."),
+            (State::Fail, Some(_)) => {
+                format!("failed -- see {results}/. The first run is in {results}.first-run/.")
+            }
+            _ => format!("no {VERDICT_FILE} to read in {results}/. Silence or a skip is no pass."),
+        };
+        format!("  {}", one_line(&format!("{slug}: {what}")))
+    }
+}
+
+impl Report {
+    /// The verdicts that are on disk.
+    pub(crate) fn read<'a>(outcomes: impl Iterator<Item = &'a Outcome>, results: &Results) -> Self {
+        let rows: Vec<_> =
+            outcomes.map(|outcome| Row::new(outcome, results.read(outcome), results)).collect();
+        Self { form: Form::Reading, against_session: false, total: rows.len(), rows }
+    }
+
+    /// A line for each outcome that fails the run.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = String> {
+        self.rows.iter().filter(|row| row.fails_the_run()).map(Row::failure)
+    }
+
+    fn counts(&self) -> String {
+        let count = |(state, words): (State, &str)| {
+            let count = self.rows.iter().filter(|row| row.verdict.state == state).count();
+            (count > 0).then(|| format!("{count} {words}"))
+        };
+        let states = [
+            (State::Pass, "passed"),
+            (State::Fail, "failed"),
+            (State::NoVerdict, "with no verdict"),
+            (State::NoTestYet, "with no test yet"),
+        ];
+        let counts = states.into_iter().filter_map(count).collect::<Vec<_>>().join(", ");
+        match self.rows.iter().filter(|row| row.outcome.quarantine.is_some()).count() {
+            0 => counts,
+            quarantined => format!(
+                "{counts} -- {quarantined} of them quarantined, so a failure there did not fail this run"
+            ),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let (total, shown, counts) = (self.total, self.rows.len(), self.counts());
+        let named = format!("{shown} of {total} outcome(s), named on the command line: {counts}.");
+        match self.form {
+            Form::Reading => format!("{total} outcome(s): {counts}."),
+            Form::Tree if self.against_session => {
+                format!(
+                    "{total} outcome(s), run just now against the session already up: {counts}."
+                )
+            }
+            Form::Tree => format!("{total} outcome(s), run just now: {counts}."),
+            Form::Selection if shown == total => named,
+            Form::Selection => {
+                format!("{named} The other {} did not run, so they are unverified.", total - shown)
+            }
+        }
+    }
+
+    /// A line for each run that verdicts come from, oldest first.
+    fn origins(&self) -> Vec<String> {
+        let mut runs = BTreeMap::new();
+        for Origin { at, run_id } in self.rows.iter().filter_map(|row| row.verdict.origin.as_ref())
+        {
+            let (count, latest) = runs.entry(run_id.as_deref()).or_insert((0, *at));
+            *count += 1;
+            *latest = (*latest).max(*at);
+        }
+        let mut runs: Vec<_> = runs.into_iter().collect();
+        runs.sort_by_key(|(_, (_, at))| *at);
+        let line = |(run_id, (count, at)): (Option<&str>, (usize, jiff::Timestamp))| match run_id {
+            Some(id) => format!("{count} from run {id}, at {at:.0}"),
+            None => format!("{count} from no run of shakedown, last written at {at:.0}"),
+        };
+        runs.into_iter().map(line).collect()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        table(f, self.rows.iter().map(|row| (&row.outcome, row.label())))?;
+        writeln!(f, "{}", self.summary())?;
+        quarantine_reasons(f, self.rows.iter().map(|row| &row.outcome))?;
+        if self.form == Form::Reading {
+            section(f, "Nothing ran just now. These verdicts were on disk", self.origins())?;
+        }
+        Ok(())
+    }
+}

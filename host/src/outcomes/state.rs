@@ -1,0 +1,70 @@
+//! What is known of an outcome after a run. The names are stored, in the history and the results.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum State {
+    #[serde(rename = "PASS")]
+    Pass,
+    #[serde(rename = "FAIL")]
+    Fail,
+    /// It has a test, of which nothing readable came.
+    #[serde(rename = "no verdict")]
+    NoVerdict,
+    #[serde(rename = "no test yet")]
+    NoTestYet,
+}
+
+impl State {
+    /// Whether it fails a run, unless its outcome is quarantined.
+    pub(crate) fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::NoVerdict)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What came of running a failed outcome again, alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Confirmation {
+    #[serde(rename = "confirmed")]
+    Confirmed,
+    #[serde(rename = "not confirmed")]
+    NotConfirmed,
+}
+
+impl fmt::Display for Confirmation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The run that a verdict comes from.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Origin {
+    pub(crate) at: jiff::Timestamp,
+    /// Absent for a verdict file that something else wrote; `at` is then the file's time.
+    pub(crate) run_id: Option<String>,
+}
+
+/// The last word on one outcome.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub(crate) state: State,
+    pub(crate) confirmation: Option<Confirmation>,
+    pub(crate) origin: Option<Origin>,
+}
+
+impl Verdict {
+    /// A state that no run stands behind.
+    pub(crate) fn bare(state: State) -> Self {
+        Self { state, confirmation: None, origin: None }
+    }
+}
