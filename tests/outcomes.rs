@@ -1,1 +1,8 @@
-//! End-to-end tests of outcomes.
+//! End-to-end tests of outcome trees.
+
+mod authoring;
+mod check;
+mod fixture;
+mod history;
+mod running;
+mod tap;

@@ -10,12 +10,12 @@ use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::report::{Form, Report, Row};
+use super::report::{Report, Row};
 use super::state::{Confirmation, State};
 use crate::system::files::{Files, Root};
 
 /// Where the history is kept, from the project root.
-pub(crate) const DIRECTORY: &str = ".workspace/seal";
+const DIRECTORY: &str = ".workspace/seal";
 const FILE_NAME: &str = "outcome-history.jsonl";
 /// Only this much of the file's end is read.
 const READ_LIMIT: u64 = 32 << 20;
@@ -51,6 +51,11 @@ impl History {
         Self { root: root.to_owned() }
     }
 
+    /// What a run writes here, from the project root.
+    pub(crate) fn directory() -> PathBuf {
+        DIRECTORY.into()
+    }
+
     /// The lines that can be read, oldest first. The history is advice, so none is no error.
     pub(crate) fn read(&self) -> Vec<Line> {
         let read = || {
@@ -63,7 +68,8 @@ impl History {
 
     /// Adds a run that has just ended.
     pub(crate) fn record_run(&self, report: &Report, run_id: &str) -> io::Result<()> {
-        append(&self.lock()?, report, run_id)
+        // Seal's ids have 32 digits.
+        append(&self.lock()?, report, &format!("{run_id:0>32}"))
     }
 
     /// Adds a reading of verdicts that something else wrote, unless it is there already. Those of
@@ -120,7 +126,7 @@ fn read_end(mut file: &File, limit: u64) -> io::Result<Vec<Line>> {
 
 fn append(mut file: &File, report: &Report, run_id: &str) -> io::Result<()> {
     let at = format!("{:.6}", Timestamp::now().display_with_offset(Offset::UTC));
-    let scope = if report.form == Form::Selection { Scope::Selection } else { Scope::Tree };
+    let scope = if report.covers_the_tree() { Scope::Tree } else { Scope::Selection };
     let mut bytes = Vec::new();
     if is_cut_off(file)? {
         bytes.push(b'\n');
@@ -152,9 +158,11 @@ fn is_cut_off(file: &File) -> io::Result<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outcomes::contents::Outcome;
+    use crate::outcomes::report::Form;
     use crate::outcomes::results::Results;
     use crate::outcomes::slug::Slug;
-    use crate::outcomes::tree::Outcome;
+    use crate::outcomes::state::Verdict;
 
     fn report(root: &Path, size: usize) -> Report {
         let outcome = |number: usize| Outcome {
@@ -164,8 +172,10 @@ mod tests {
             translated: true,
             translation: Vec::new(),
         };
-        let outcomes: Vec<_> = (0..size).map(outcome).collect();
-        Report::read(outcomes.iter(), &Results::new(root, Path::new("results")))
+        let results = Results::open(root, None).unwrap();
+        let row = |number| Row::new(&outcome(number), Verdict::bare(State::Fail), &results);
+        let (directory, rows) = (PathBuf::new(), (0..size).map(row).collect());
+        Report { directory, form: Form::Tree, against_session: false, total: size, rows }
     }
 
     #[test]

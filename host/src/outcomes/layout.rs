@@ -1,8 +1,9 @@
 //! How listings and reports are laid out.
 
 use std::fmt;
+use std::path::Path;
 
-use super::tree::Outcome;
+use super::contents::Outcome;
 
 const NO_HEADLINE: &str = "(no headline -- see `shakedown check`)";
 /// Fits `no test yet`, so that the columns stay put from one run to the next.
@@ -30,6 +31,11 @@ pub(super) fn table<'a>(
         writeln!(f, "{slug:slug_width$}  {state:state_width$}  {headline}")?;
     }
     writeln!(f)
+}
+
+/// What stands in for the table of an empty tree.
+pub(super) fn no_outcomes(f: &mut fmt::Formatter<'_>, command: &str, tree: &Path) -> fmt::Result {
+    writeln!(f, "shakedown {command}: no outcomes declared under {}/.", tree.display())
 }
 
 /// Writes a blank line, a title and an indented line for each item; with no items, nothing.

@@ -2,19 +2,23 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::Serialize;
 
+use super::contents::Outcome;
 use super::history::Line;
-use super::layout::{quarantine_reasons, section, table};
+use super::layout::{no_outcomes, one_line, quarantine_reasons, section, table};
 use super::state::State;
-use super::tree::Outcome;
+use super::tree::Tree;
 
 /// How many of an outcome's latest runs show whether it is steady.
 const WINDOW: usize = 10;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Listing<'a> {
+    /// The tree, from the project root.
+    directory: &'a Path,
     outcomes: Vec<Item<'a>>,
 }
 
@@ -28,7 +32,7 @@ struct Item<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub(crate) fn new(outcomes: impl Iterator<Item = &'a Outcome>, history: &[Line]) -> Self {
+    pub(crate) fn new(tree: &'a Tree, history: &[Line]) -> Self {
         let mut states = HashMap::<&str, Vec<State>>::new();
         // Getting a first test is no change of verdict.
         for line in history.iter().filter(|line| line.state != State::NoTestYet) {
@@ -40,12 +44,24 @@ impl<'a> Listing<'a> {
             let verdict_changes = recent.windows(2).filter(|pair| pair[0] != pair[1]).count();
             Item { outcome, recent_runs: recent.len(), verdict_changes }
         };
-        Self { outcomes: outcomes.map(item).collect() }
+        Self { directory: &tree.location.directory, outcomes: tree.outcomes().map(item).collect() }
+    }
+
+    pub(crate) fn keep_untranslated(&mut self) {
+        self.outcomes.retain(|item| !item.outcome.translated);
+    }
+
+    /// The slugs alone, one a line.
+    pub(crate) fn slugs(&self) -> String {
+        self.outcomes.iter().map(|item| one_line(&item.outcome.slug.to_string()) + "\n").collect()
     }
 }
 
 impl fmt::Display for Listing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.outcomes.is_empty() {
+            return no_outcomes(f, "outcomes", self.directory);
+        }
         let outcomes = || self.outcomes.iter().map(|item| item.outcome);
         let state = |outcome: &Outcome| {
             if outcome.translated { "translated".to_owned() } else { State::NoTestYet.to_string() }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::plan::config::Config;
+
 /// A project and its tree, which need not exist.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Location {
@@ -12,16 +14,22 @@ pub(crate) struct Location {
 }
 
 impl Location {
+    pub(crate) fn new(root: &Path, flag: Option<&Path>, config: &Config) -> Self {
+        let configured =
+            config.outcomes.as_ref().and_then(|outcomes| outcomes.directory.as_deref());
+        Self { root: root.to_owned(), directory: Self::directory(flag, configured) }
+    }
+
     /// The tree's directory: the flag's, else that of `SEAL_OUTCOMES_DIR`, else the config's.
-    pub(crate) fn directory(flag: Option<&Path>, configured: Option<&Path>) -> PathBuf {
+    fn directory(flag: Option<&Path>, configured: Option<&Path>) -> PathBuf {
         let variable = std::env::var_os("SEAL_OUTCOMES_DIR").filter(|value| !value.is_empty());
         let chosen = flag.or(variable.as_deref().map(Path::new)).or(configured);
         chosen.unwrap_or(Path::new("outcomes")).components().collect()
     }
 
     /// Whether `root` is a project for want of a config: it holds the tree, or is laid out for Seal.
-    pub(crate) fn marks_root(root: &Path, directory: &Path) -> bool {
-        root.join(directory).is_dir()
+    pub(crate) fn marks_root(root: &Path, flag: Option<&Path>) -> bool {
+        root.join(Self::directory(flag, None)).is_dir()
             || (root.join("Tiltfile").is_file() && root.join("services").is_dir())
     }
 

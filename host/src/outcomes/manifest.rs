@@ -1,5 +1,6 @@
 //! `seal-test-config.json`: which runner each group has, and when a loop should stop.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use super::findings::Findings;
 use super::location::Location;
 use super::slug::{NOT_A_SLUG, is_slug};
 use crate::plan::config::Options;
+use crate::plugin::Kind;
 use crate::system::text::{self, suggestion};
 
 pub(super) const FILE_NAME: &str = "seal-test-config.json";
@@ -58,12 +60,11 @@ impl Manifest {
     /// Reads what is valid and refuses the rest. A missing file is left to the caller.
     pub(super) fn read(location: &Location, findings: &mut Findings) -> Self {
         let path = Self::path(location);
-        let file = location.root.join(&path);
-        if !file.is_file() {
+        if !location.has_manifest() {
             return Self::default();
         }
         let mut problems = Vec::new();
-        let manifest = match read_json(&file) {
+        let manifest = match read_json(&location.root.join(&path)) {
             Ok(document) => Self::parse(document, &mut problems),
             Err(error) => {
                 problems.push(format!("cannot be read as JSON: {error}"));
@@ -85,6 +86,24 @@ impl Manifest {
         let limits = keys.shift_remove("loop").map(|limits| parse_limits(limits, problems));
         problems.extend(keys.keys().map(|key| unknown_key(key, ["runner", "loop"])));
         Self { entries, limits: limits.unwrap_or_default() }
+    }
+}
+
+impl Location {
+    /// Whether the directory declares itself an outcome tree.
+    pub(crate) fn has_manifest(&self) -> bool {
+        self.path().join(FILE_NAME).is_file()
+    }
+
+    /// The tree's limits for a loop. A bad one falls back to its default.
+    pub(crate) fn limits(&self) -> Limits {
+        Manifest::read(self, &mut Findings::default()).limits
+    }
+
+    /// The ids of the runner plugins that the tree names.
+    pub(crate) fn runner_ids(&self) -> BTreeSet<String> {
+        let entries = Manifest::read(self, &mut Findings::default()).entries;
+        entries.into_iter().map(|entry| Kind::Runner.id(&entry.runner_type)).collect()
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::codeowners::{CodeOwners, PLACES, SIZE_LIMIT};
+use super::contents::{GroupDirectory, HELPERS, Outcome, PROMPT, QUARANTINE};
 use super::findings::Findings;
 use super::location::Location;
 use super::manifest;
-use super::tree::{Group, HELPERS, Outcome, PROMPT, QUARANTINE};
 use crate::system::text;
 
 /// GitHub gives owners only to files, so a directory counts as owned when a new file in it is.
@@ -55,7 +55,7 @@ impl Ownership {
         self.check_machinery(Path::new(manifest::FILE_NAME), findings);
     }
 
-    pub(super) fn check_group(&self, group: &Group, findings: &mut Findings) {
+    pub(super) fn check_group(&self, group: &GroupDirectory, findings: &mut Findings) {
         for outcome in &group.outcomes {
             self.check_outcome(outcome, findings);
         }
@@ -65,7 +65,7 @@ impl Ownership {
         }
     }
 
-    pub(super) fn check_outcome(&self, outcome: &Outcome, findings: &mut Findings) {
+    fn check_outcome(&self, outcome: &Outcome, findings: &mut Findings) {
         let notes = [Some(PROMPT), outcome.quarantine.as_ref().map(|_| QUARANTINE)];
         let notes = notes.into_iter().flatten().map(Path::new);
         let files = notes.chain(outcome.translation.iter().map(PathBuf::as_path));

@@ -6,10 +6,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::layout::{one_line, quarantine_reasons, section, table};
+use super::contents::Outcome;
+use super::history::History;
+use super::layout::{no_outcomes, one_line, quarantine_reasons, section, table};
+use super::manifest::Limits;
+use super::regression::Loop;
 use super::results::{Results, VERDICT_FILE};
 use super::state::{Origin, State, Verdict};
-use super::tree::Outcome;
+use super::tree::Tree;
 
 /// How the verdicts of a report came about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -19,12 +23,16 @@ pub(crate) enum Form {
     Reading,
     /// The whole tree ran.
     Tree,
-    /// Only some outcomes were asked for.
+    /// The command line named what to run.
     Selection,
+    /// A shard ran, or what `--resume` had left.
+    Part,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Report {
+    /// The tree, from the project root.
+    pub(crate) directory: PathBuf,
     pub(crate) form: Form,
     /// Whether a runner's container ran beside a sandbox that was up already.
     #[serde(skip)]
@@ -47,10 +55,14 @@ pub(crate) struct Row {
 
 impl Row {
     pub(crate) fn new(outcome: &Outcome, verdict: Verdict, results: &Results) -> Self {
-        Self { outcome: outcome.clone(), verdict, results: results.of(&outcome.slug) }
+        Self {
+            outcome: outcome.clone(),
+            verdict,
+            results: results.directory().join(outcome.slug.path()),
+        }
     }
 
-    pub(crate) fn fails_the_run(&self) -> bool {
+    fn fails_the_run(&self) -> bool {
         self.verdict.state.is_failure() && self.outcome.quarantine.is_none()
     }
 
@@ -78,15 +90,34 @@ impl Row {
 
 impl Report {
     /// The verdicts that are on disk.
-    pub(crate) fn read<'a>(outcomes: impl Iterator<Item = &'a Outcome>, results: &Results) -> Self {
-        let rows: Vec<_> =
-            outcomes.map(|outcome| Row::new(outcome, results.read(outcome), results)).collect();
-        Self { form: Form::Reading, against_session: false, total: rows.len(), rows }
+    pub(crate) fn read(tree: &Tree, results: &Results) -> Self {
+        let row = |outcome| Row::new(outcome, results.read(outcome), results);
+        Self::new(tree, Form::Reading, tree.outcomes().map(row).collect())
     }
 
-    /// A line for each outcome that fails the run.
-    pub(crate) fn failures(&self) -> impl Iterator<Item = String> {
-        self.rows.iter().filter(|row| row.fails_the_run()).map(Row::failure)
+    pub(crate) fn new(tree: &Tree, form: Form, rows: Vec<Row>) -> Self {
+        let (directory, total) = (tree.location.directory.clone(), tree.outcomes().count());
+        Self { directory, form, against_session: false, total, rows }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.rows.iter().any(Row::fails_the_run)
+    }
+
+    /// A line for each outcome that fails the run and then, after a round, any reason to stop.
+    pub(crate) fn advice(&self, history: &History, limits: Limits) -> String {
+        let failures = self.rows.iter().filter(|row| row.fails_the_run());
+        let failures: String = failures.map(|row| row.failure() + "\n").collect();
+        let is_red_round = self.covers_the_tree() && self.has_failed();
+        let current = is_red_round.then(|| Loop::current(&history.read(), limits));
+        match current.filter(Loop::should_stop) {
+            Some(current) => format!("{failures}\n{current}"),
+            None => failures,
+        }
+    }
+
+    pub(super) fn covers_the_tree(&self) -> bool {
+        matches!(self.form, Form::Reading | Form::Tree)
     }
 
     fn counts(&self) -> String {
@@ -111,20 +142,23 @@ impl Report {
 
     fn summary(&self) -> String {
         let (total, shown, counts) = (self.total, self.rows.len(), self.counts());
-        let named = format!("{shown} of {total} outcome(s), named on the command line: {counts}.");
-        match self.form {
-            Form::Reading => format!("{total} outcome(s): {counts}."),
+        let (of_total, how) = match self.form {
+            Form::Reading => (false, ""),
             Form::Tree if self.against_session => {
-                format!(
-                    "{total} outcome(s), run just now against the session already up: {counts}."
-                )
+                (false, ", run just now against the session already up")
             }
-            Form::Tree => format!("{total} outcome(s), run just now: {counts}."),
-            Form::Selection if shown == total => named,
-            Form::Selection => {
-                format!("{named} The other {} did not run, so they are unverified.", total - shown)
+            Form::Tree => (false, ", run just now"),
+            Form::Selection => (true, ", named on the command line"),
+            Form::Part => (true, ", run just now"),
+        };
+        let share = if of_total { format!("{shown} of ") } else { String::new() };
+        let rest = match total - shown {
+            0 => String::new(),
+            others => {
+                format!(" The other {others} did not run, so this run leaves them unverified.")
             }
-        }
+        };
+        format!("{share}{total} outcome(s){how}: {counts}.{rest}")
     }
 
     /// A line for each run that verdicts come from, oldest first.
@@ -148,6 +182,9 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.total == 0 {
+            return no_outcomes(f, "outcomes run", &self.directory);
+        }
         table(f, self.rows.iter().map(|row| (&row.outcome, row.label())))?;
         writeln!(f, "{}", self.summary())?;
         quarantine_reasons(f, self.rows.iter().map(|row| &row.outcome))?;

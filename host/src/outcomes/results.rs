@@ -1,18 +1,18 @@
 //! The results directory: a `passed` file for each outcome, and beside it the run that wrote it.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::contents::Outcome;
 use super::slug::Slug;
 use super::state::{Origin, State, Verdict};
-use super::tree::Outcome;
 use crate::system::files::{Files, Root};
 use crate::system::text;
 
-pub(crate) const DEFAULT_DIRECTORY: &str = "tests-results";
 pub(super) const VERDICT_FILE: &str = "passed";
 const STAMP_FILE: &str = ".shakedown-verdict.json";
 const FORMAT_VERSION: u32 = 1;
@@ -30,24 +30,33 @@ struct Stamp {
 /// The results of a project's outcomes.
 #[derive(Debug, Clone)]
 pub(crate) struct Results {
-    root: PathBuf,
-    /// What holds a directory for each group, from the project root.
-    directory: PathBuf,
+    /// The directory or, until something is written, its nearest ancestor that exists.
+    root: Arc<Root>,
+    /// The directory, from `root`.
+    below: PathBuf,
+    /// The directory, from the project root.
+    shown: PathBuf,
 }
 
 impl Results {
-    pub(crate) fn new(root: &Path, results_directory: &Path) -> Self {
-        Self { root: root.to_owned(), directory: results_directory.join("outcomes") }
+    /// `chosen` takes the place of `tests-results`, and may lie outside the project.
+    pub(crate) fn open(project: &Path, chosen: Option<&Path>) -> anyhow::Result<Self> {
+        let shown = chosen.unwrap_or(Path::new("tests-results")).join("outcomes");
+        let full = project.join(&shown);
+        let existing = full.ancestors().find(|path| path.exists()).unwrap_or(project);
+        let root = Root::open(existing)
+            .with_context(|| format!("cannot keep results in {}", shown.display()))?;
+        Ok(Self { root: Arc::new(root), below: full.strip_prefix(existing)?.to_owned(), shown })
     }
 
     /// What holds a directory for each group, from the project root.
     pub(crate) fn directory(&self) -> &Path {
-        &self.directory
+        &self.shown
     }
 
-    /// One outcome's results, from the project root.
-    pub(crate) fn of(&self, slug: &Slug) -> PathBuf {
-        self.directory.join(slug.path())
+    /// Where a group's runner leaves its files.
+    pub(crate) fn of_group(&self, name: &str) -> (Arc<Root>, PathBuf) {
+        (Arc::clone(&self.root), self.below.join(name))
     }
 
     /// The verdict on disk, of whatever age.
@@ -55,7 +64,7 @@ impl Results {
         if !outcome.translated {
             return Verdict::bare(State::NoTestYet);
         }
-        let directory = self.root.join(self.of(&outcome.slug));
+        let directory = self.root.path().join(self.place(&outcome.slug));
         let file = directory.join(VERDICT_FILE);
         let state = match read_small(&file).as_deref().map(str::trim) {
             Some("1") => State::Pass,
@@ -72,29 +81,24 @@ impl Results {
         )
     }
 
-    /// Removes all that earlier runs left of these outcomes.
-    pub(crate) fn clear<'a>(
-        &self,
-        slugs: impl IntoIterator<Item = &'a Slug>,
-    ) -> anyhow::Result<()> {
-        self.change(|results| {
-            slugs.into_iter().try_for_each(|slug| {
-                results.remove(&slug.path())?;
-                results.remove(&first_run(slug))
-            })
+    /// Removes all that earlier runs left of an outcome.
+    pub(crate) fn clear(&self, slug: &Slug) -> anyhow::Result<()> {
+        self.change(slug, |place| {
+            self.root.remove(place)?;
+            self.root.remove(&first_run(place))
         })
     }
 
     /// Stores a verdict, in place of any that a runner wrote by itself.
     pub(crate) fn write(&self, slug: &Slug, verdict: &Verdict) -> anyhow::Result<()> {
         let stamp = Stamp { format_version: FORMAT_VERSION, verdict: verdict.clone() };
-        let file = slug.path().join(VERDICT_FILE);
-        self.change(|results| {
-            results.remove(&file)?;
-            results.write(&slug.path().join(STAMP_FILE), &serde_json::to_vec(&stamp)?)?;
+        self.change(slug, |place| {
+            let file = place.join(VERDICT_FILE);
+            self.root.remove(&file)?;
+            self.root.write(&place.join(STAMP_FILE), &serde_json::to_vec(&stamp)?)?;
             match verdict.state {
-                State::Pass => results.write(&file, b"1"),
-                State::Fail => results.write(&file, b"0"),
+                State::Pass => self.root.write(&file, b"1"),
+                State::Fail => self.root.write(&file, b"0"),
                 State::NoVerdict | State::NoTestYet => Ok(()),
             }
         })
@@ -102,26 +106,28 @@ impl Results {
 
     /// Moves an outcome's results to `<outcome>.first-run`, out of the way of a second run.
     pub(crate) fn set_aside(&self, slug: &Slug) -> anyhow::Result<()> {
-        self.change(|results| {
-            results.remove(&first_run(slug))?;
-            match results.rename(&slug.path(), &first_run(slug)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                other => other,
-            }
+        self.change(slug, |place| {
+            self.root.create_dir(place)?;
+            self.root.rename(place, &first_run(place))
         })
     }
 
-    /// Runs `work` on the directory, which no link inside it can lead out of.
-    fn change(&self, work: impl FnOnce(&Root) -> io::Result<()>) -> anyhow::Result<()> {
-        let path = self.root.join(&self.directory);
-        std::fs::create_dir_all(&path)
-            .and_then(|()| work(&Root::open(&path)?))
-            .with_context(|| format!("cannot write the results in {}", self.directory.display()))
+    fn place(&self, slug: &Slug) -> PathBuf {
+        self.below.join(slug.path())
+    }
+
+    fn change(
+        &self,
+        slug: &Slug,
+        work: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        work(&self.place(slug))
+            .with_context(|| format!("cannot write to {}", self.shown.join(slug.path()).display()))
     }
 }
 
-fn first_run(slug: &Slug) -> PathBuf {
-    slug.path().with_added_extension("first-run")
+fn first_run(place: &Path) -> PathBuf {
+    place.with_added_extension("first-run")
 }
 
 fn read_small(file: &Path) -> Option<String> {

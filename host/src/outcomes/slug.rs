@@ -22,7 +22,7 @@ impl Slug {
         Self { group: group.to_owned(), epic: epic.to_owned(), outcome: outcome.to_owned() }
     }
 
-    pub(crate) fn group(&self) -> &str {
+    pub(super) fn group(&self) -> &str {
         &self.group
     }
 

@@ -14,10 +14,10 @@ use crate::system::process::Command;
 
 const DEFAULT_REFS: [&str; 4] = ["origin/HEAD", "origin/main", "main", "master"];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub(crate) struct Touched {
-    /// The ref whose merge base with `HEAD` they differ from.
-    pub(crate) since: String,
+    /// The ref whose merge base with `HEAD` they differ from. There is none without a tree.
+    since: Option<String>,
     /// Relative to the repository.
     pub(crate) paths: BTreeSet<String>,
 }
@@ -44,7 +44,17 @@ impl Touched {
             let answer = git.ask(&[&question[..], &["--", &tree]].concat()).await?;
             paths.extend(answer.split_terminator('\0').map(str::to_owned));
         }
-        Ok(Self { since: since.to_owned(), paths })
+        Ok(Self { since: Some(since.to_owned()), paths })
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        match (&self.since, self.paths.len()) {
+            (None, _) => "There is no outcome tree.".to_owned(),
+            (Some(since), 0) => format!("Nothing in the outcome tree has changed since {since}."),
+            (Some(since), count) => {
+                format!("{count} file(s) changed since {since}, which needs their owners' review.")
+            }
+        }
     }
 }
 

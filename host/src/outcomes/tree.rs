@@ -1,86 +1,204 @@
-//! What a tree holds.
+//! A tree whose groups have been put to their runners.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
 
-use serde::Serialize;
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use walkdir::WalkDir;
 
+use super::contents::{Contents, GroupDirectory, Outcome, PROMPT};
 use super::findings::Findings;
 use super::location::Location;
-use super::manifest::{Entry, Limits};
-use super::slug::Slug;
+use super::manifest::{self, Limits, Manifest};
+use super::walk::walk;
+use crate::plan::template::StandIns;
+use crate::plan::{ConfigError, Key};
+use crate::plugin::{self, Capability, Entry, Job, Kind, Plugins, Scope, UnitKind};
+use crate::system::text::suggestion;
 
-pub(super) const PROMPT: &str = "prompt.md";
-pub(super) const QUARANTINE: &str = "quarantine.md";
-pub(super) const HELPERS: &str = "helpers";
-/// The size limit for a prompt, a quarantine note, and a file that a review shows.
-pub(super) const TEXT_LIMIT: u64 = 1 << 20;
+/// The option by which a runner shows that it builds from the tree.
+pub(super) const DOCKERFILE: &str = "dockerfile";
+/// How many slugs the refusal of an unknown one lists.
+const LISTED_SLUGS: usize = 50;
 
-/// A tree as one walk found it, before any runner has had its say.
 #[derive(Debug)]
-pub(super) struct Tree {
-    pub(super) location: Location,
-    pub(super) limits: Limits,
-    /// The groups that have both an entry and a directory, by name.
-    pub(super) groups: Vec<Group>,
-    /// Entries that have no directory.
-    pub(super) homeless: Vec<Entry>,
-    /// Top-level directories that have no entry. They are not walked.
+pub(crate) struct Tree {
+    pub(crate) location: Location,
+    pub(crate) limits: Limits,
+    /// Those that have a directory and a valid runner, by name.
+    pub(crate) groups: Vec<Group>,
+    /// The other top-level directories.
     pub(super) undeclared: Vec<String>,
     /// Top-level files, other than the config.
     pub(super) loose_files: Vec<String>,
-    /// What is wrong with the config and the layout.
+    /// What the walk and the runners found.
     pub(super) findings: Findings,
 }
 
-/// A directory of outcomes that share a runner.
 #[derive(Debug)]
 pub(crate) struct Group {
-    pub(crate) entry: Entry,
-    pub(crate) outcomes: Vec<Outcome>,
-    /// The files below `helpers/`, relative to it, if it exists.
-    pub(super) helpers: Option<Vec<PathBuf>>,
-    /// The files directly in the group.
-    pub(super) loose_files: Vec<String>,
+    pub(crate) runner: Entry,
+    /// The group, as its runner's calls know it.
+    pub(crate) handle: plugin::Group,
+    pub(super) directory: GroupDirectory,
+    /// What its runner asks of a test, as Markdown.
+    pub(super) contract: String,
 }
 
-/// One promise to the application's users, and the test written from it.
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct Outcome {
-    pub(crate) slug: Slug,
-    pub(crate) headline: Option<String>,
-    /// Why a failure here fails no run.
-    pub(crate) quarantine: Option<String>,
-    /// Whether its runner finds a test in it.
-    pub(crate) translated: bool,
-    /// Every file but the prompt and the quarantine note, relative to the outcome.
-    #[serde(skip)]
-    pub(super) translation: Vec<PathBuf>,
-}
+impl Tree {
+    /// Walks the tree and consults its runners. What is wrong with it is kept for [`Tree::check`].
+    pub(crate) async fn load(
+        location: Location,
+        plugins: &Plugins,
+        stand_ins: &StandIns,
+    ) -> Result<Self> {
+        let ids = location.runner_ids();
+        let walking = async { tokio::task::spawn_blocking(|| walk(location)).await? };
+        let (contents, _) =
+            tokio::try_join!(walking, try_join_all(ids.iter().map(|id| plugins.get(id))))?;
 
-/// The title that a prompt starts with.
-pub(super) fn headline(prompt: &str) -> Option<&str> {
-    let first = prompt.split(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
-    first.strip_prefix("# ").map(str::trim)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_headline_is_a_first_level_title_on_the_first_line_of_text() {
-        let cases = [
-            ("# A cart keeps its items\nProse.", Some("A cart keeps its items")),
-            ("\r\n \r\n  #   Café  \r\n", Some("Café")),
-            ("# Old Mac\rProse.", Some("Old Mac")),
-            ("## Deep", None),
-            ("#tight", None),
-            ("# \nProse.", None),
-            ("Prose.\n# Late", None),
-            ("", None),
-        ];
-        for (prompt, expected) in cases {
-            assert_eq!(headline(prompt), expected, "{prompt:?}");
+        let Contents { location, limits, groups, homeless, undeclared, loose_files, findings } =
+            contents;
+        let mut tree =
+            Self { location, limits, groups: Vec::new(), undeclared, loose_files, findings };
+        let config = Manifest::path(&tree.location);
+        for entry in &homeless {
+            if let Err(error) = configure(entry, plugins, stand_ins).await {
+                tree.findings.refuse(&config, error);
+            }
+            let manifest::Entry { index, name, .. } = entry;
+            let message =
+                format!("runner[{index}] runs {name:?}, which has no directory in this tree");
+            tree.findings.refuse(&config, message);
         }
+        for directory in groups {
+            match configure(&directory.entry, plugins, stand_ins).await {
+                Ok(runner) => tree.add_group(directory, runner, stand_ins).await?,
+                Err(error) => {
+                    tree.findings.refuse(&config, error);
+                    tree.undeclared.push(directory.entry.name);
+                }
+            }
+        }
+        Ok(tree)
     }
+
+    /// Every outcome, in order.
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.groups.iter().flat_map(Group::outcomes)
+    }
+
+    /// A warning for each directory whose outcomes have no runner. Where that leaves no outcome at
+    /// all it is an error, since an empty run would pass.
+    pub(crate) fn passed_over(&self) -> Result<Vec<String>, ConfigError> {
+        let warning = |name: &String| {
+            let path = self.location.directory.join(name);
+            format!(
+                "{}/ has no valid runner, so it is left out; see `shakedown check`",
+                path.display()
+            )
+        };
+        let lost = self.undeclared.iter().filter(|name| self.holds_outcomes(name));
+        let warnings: Vec<_> = lost.map(warning).collect();
+        if self.outcomes().next().is_none() && !warnings.is_empty() {
+            return Err(ConfigError::new(format!(
+                "no outcome has a valid runner; {}",
+                self.check()
+            )));
+        }
+        Ok(warnings)
+    }
+
+    /// Refuses a word that names no outcome, and says which there are.
+    pub(crate) fn unknown(&self, word: &str) -> ConfigError {
+        let slugs: Vec<_> = self.outcomes().map(|outcome| outcome.slug.to_string()).collect();
+        let nearest = suggestion(word, slugs.iter().map(String::as_str));
+        let directory = self.location.directory.display();
+        let heading =
+            format!("{word:?} is none of the {} outcome(s) in {directory}/{nearest}", slugs.len());
+        let rest =
+            (slugs.len() > LISTED_SLUGS).then(|| "`shakedown outcomes` lists the rest".to_owned());
+        let lines = [heading].into_iter().chain(slugs.into_iter().take(LISTED_SLUGS)).chain(rest);
+        ConfigError::new(lines.collect::<Vec<_>>().join("\n  "))
+    }
+
+    /// Whether a top-level directory that was not walked has a promise where a group would.
+    pub(super) fn holds_outcomes(&self, name: &str) -> bool {
+        let entries = WalkDir::new(self.location.path().join(name)).min_depth(3).max_depth(3);
+        entries.into_iter().flatten().any(|entry| entry.file_name() == PROMPT)
+    }
+
+    async fn add_group(
+        &mut self,
+        mut directory: GroupDirectory,
+        runner: Entry,
+        stand_ins: &StandIns,
+    ) -> Result<()> {
+        let name = &directory.entry.name;
+        let handle = plugin::Group::new(name.clone(), self.location.path());
+        let candidates =
+            directory.outcomes.iter().filter(|outcome| !outcome.translation.is_empty());
+        let job = Job {
+            kind: UnitKind::Outcome,
+            units: candidates.map(|outcome| outcome.slug.unit()).collect(),
+            base_url: None,
+            group: Some(handle.clone()),
+            results: None,
+        };
+        let options = stand_ins.apply(&runner.options);
+        let checked = runner.check(Scope { options, job: Some(job), ..Scope::default() }).await;
+        let assessment = checked.with_context(|| format!("cannot check the group {name}"))?;
+
+        let shown = self.location.directory.join(name);
+        for problem in assessment.problems {
+            self.findings.refuse(shown.join(problem.path), problem.message);
+        }
+        for warning in assessment.warnings {
+            self.findings.warn(shown.join(warning.path), warning.message);
+        }
+        let translated: HashSet<_> = assessment.translated.into_iter().collect();
+        for outcome in &mut directory.outcomes {
+            outcome.translated =
+                !outcome.translation.is_empty() && translated.contains(&outcome.slug.unit());
+        }
+        self.groups.push(Group { runner, handle, directory, contract: assessment.contract });
+        Ok(())
+    }
+}
+
+impl Group {
+    pub(crate) fn outcomes(&self) -> &[Outcome] {
+        &self.directory.outcomes
+    }
+
+    pub(crate) fn uses_containers(&self) -> bool {
+        self.runner.plugin.declares(Capability::Containers)
+    }
+
+    /// Whether its tests reach the application, rather than work on this machine alone.
+    pub(crate) fn meets_application(&self) -> bool {
+        self.uses_containers() || self.runner.plugin.declares(Capability::Network)
+    }
+
+    pub(super) fn takes_dockerfile(&self) -> bool {
+        self.runner.plugin.option(DOCKERFILE).is_some()
+    }
+}
+
+/// Has an entry's plugin, which is loaded if it exists, check the entry's options.
+async fn configure(
+    entry: &manifest::Entry,
+    plugins: &Plugins,
+    stand_ins: &StandIns,
+) -> Result<Entry, ConfigError> {
+    let key = Key::new("runner").item(entry.index);
+    let plugin = plugins.loaded(&Kind::Runner.id(&entry.runner_type)).ok_or_else(|| {
+        key.nested("runner_type").error(plugins.unknown(Kind::Runner, &entry.runner_type))
+    })?;
+    // The host passes `runner_args` on by itself to a runner that does not read them.
+    let mut options = entry.options.clone();
+    options.retain(|name, _| name != "runner_args" || plugin.option(name).is_some());
+    let host_keys = ["name", "runner_type", "runner_args"];
+    let runner = Entry::configure(plugin, options, &key, &host_keys, stand_ins).await?;
+    Ok(Entry { options: entry.options.clone(), ..runner })
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use walkdir::WalkDir;
 
+use super::contents::{
+    Contents, GroupDirectory, HELPERS, Outcome, PROMPT, QUARANTINE, TEXT_LIMIT, headline,
+};
 use super::findings::Findings;
 use super::location::Location;
 use super::manifest::{self, Manifest};
 use super::slug::{NOT_A_SLUG, Slug, is_slug};
-use super::tree::{Group, HELPERS, Outcome, PROMPT, QUARANTINE, TEXT_LIMIT, Tree, headline};
 use crate::system::text;
 
 /// Links are followed, so a few of them can stand for any number of files.
@@ -20,18 +22,18 @@ const OUTCOME_DEPTH: usize = 3;
 
 /// Walks the tree. One that does not exist is empty. A part that cannot be read is an error, as
 /// passing over it could hide a failing outcome.
-pub(super) fn walk(location: Location) -> anyhow::Result<Tree> {
+pub(super) fn walk(location: Location) -> anyhow::Result<Contents> {
     walk_within(location, ENTRY_LIMIT)
 }
 
-fn walk_within(location: Location, limit: usize) -> anyhow::Result<Tree> {
+fn walk_within(location: Location, limit: usize) -> anyhow::Result<Contents> {
     let mut findings = Findings::default();
     let Manifest { entries, limits } = Manifest::read(&location, &mut findings);
     let (groups, undeclared, loose_files) = Default::default();
-    let tree =
-        Tree { location, limits, groups, homeless: entries, undeclared, loose_files, findings };
-    let mut walker = Walker { tree, open: None, has_manifest: false };
-    if walker.tree.location.path().exists() {
+    let found =
+        Contents { location, limits, groups, homeless: entries, undeclared, loose_files, findings };
+    let mut walker = Walker { found, open: None };
+    if walker.found.location.path().exists() {
         walker.visit_all(limit)?;
     }
     Ok(walker.finish())
@@ -39,15 +41,14 @@ fn walk_within(location: Location, limit: usize) -> anyhow::Result<Tree> {
 
 struct Walker {
     /// Its entries are all homeless until the walk comes to their directories.
-    tree: Tree,
+    found: Contents,
     /// The outcome directory that the walk is in, and its files so far.
     open: Option<(Slug, Vec<PathBuf>)>,
-    has_manifest: bool,
 }
 
 impl Walker {
     fn visit_all(&mut self, limit: usize) -> anyhow::Result<()> {
-        let (base, directory) = (self.tree.location.path(), self.tree.location.directory.clone());
+        let (base, directory) = (self.found.location.path(), self.found.location.directory.clone());
         let name = directory.display();
         ensure!(base.is_dir(), "the outcome tree {name} is not a directory");
         let mut entries =
@@ -71,14 +72,14 @@ impl Walker {
                 }
                 _ if is_hidden(&parts) => {}
                 Ok(entry) if entry.file_type().is_file() => self.note_file(&parts, &shown),
-                Ok(_) => self.tree.findings.refuse(shown, "neither a file nor a directory"),
+                Ok(_) => self.found.findings.refuse(shown, "neither a file nor a directory"),
                 Err(_) if path.is_symlink() && !path.exists() => {
                     let message = "a symbolic link that leads nowhere, or round in a loop";
-                    self.tree.findings.refuse(shown, message);
+                    self.found.findings.refuse(shown, message);
                 }
                 Err(error) => match error.io_error() {
                     Some(cause) => bail!("cannot read {}: {cause}", shown.display()),
-                    None => self.tree.findings.refuse(shown, "a symbolic link that makes a loop"),
+                    None => self.found.findings.refuse(shown, "a symbolic link that makes a loop"),
                 },
             }
         }
@@ -87,7 +88,7 @@ impl Walker {
 
     /// Notes a directory, and says whether its contents matter.
     fn enter(&mut self, parts: &[&str], shown: &Path) -> bool {
-        let Tree { groups, homeless, undeclared, findings, .. } = &mut self.tree;
+        let Contents { groups, homeless, undeclared, findings, .. } = &mut self.found;
         match (parts, groups.last_mut()) {
             ([HELPERS], _) => {
                 findings.refuse(shown, "shared code belongs to one group, as <group>/helpers/");
@@ -99,7 +100,7 @@ impl Walker {
                     return false;
                 };
                 let (outcomes, helpers, loose_files) = Default::default();
-                groups.push(Group {
+                groups.push(GroupDirectory {
                     entry: homeless.remove(place),
                     outcomes,
                     helpers,
@@ -122,9 +123,9 @@ impl Walker {
     }
 
     fn note_file(&mut self, parts: &[&str], shown: &Path) {
-        let Tree { groups, loose_files, findings, .. } = &mut self.tree;
+        let Contents { groups, loose_files, findings, .. } = &mut self.found;
         match (parts, groups.last_mut(), &mut self.open) {
-            ([manifest::FILE_NAME], ..) => self.has_manifest = true,
+            ([manifest::FILE_NAME], ..) => {}
             ([name], ..) => loose_files.push((*name).to_owned()),
             ([_, name], Some(group), _) => group.loose_files.push((*name).to_owned()),
             ([_, HELPERS, rest @ ..], Some(group), _) => {
@@ -141,7 +142,7 @@ impl Walker {
 
     fn close_outcome(&mut self) {
         let Some((slug, mut translation)) = self.open.take() else { return };
-        let Tree { location, groups, findings, .. } = &mut self.tree;
+        let Contents { location, groups, findings, .. } = &mut self.found;
         let directory = location.directory.join(slug.path());
         let mut read = |name: &str| {
             let place = translation.iter().position(|file| file == Path::new(name))?;
@@ -175,14 +176,14 @@ impl Walker {
         }
     }
 
-    fn finish(mut self) -> Tree {
+    fn finish(mut self) -> Contents {
         self.close_outcome();
-        let mut tree = self.tree;
-        let is_empty = tree.undeclared.is_empty() && tree.loose_files.is_empty();
-        if !self.has_manifest && !is_empty {
-            tree.findings.refuse(&tree.location.directory, manifest::missing());
+        let mut found = self.found;
+        let is_empty = found.undeclared.is_empty() && found.loose_files.is_empty();
+        if !found.location.has_manifest() && !is_empty {
+            found.findings.refuse(&found.location.directory, manifest::missing());
         }
-        tree
+        found
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -62,4 +62,13 @@ pub(super) fn list(directory: &Path, project: &Path) -> Vec<String> {
         file.path().strip_prefix(project).unwrap_or(file.path()).to_string_lossy().into_owned()
     };
     files.iter().take(LISTED_FILES).map(shown).collect()
+}
+
+/// The last `limit` bytes of the `log.txt` in a unit's `directory`.
+pub(super) fn end_of_log(directory: &Path, limit: usize) -> io::Result<String> {
+    let mut file = Root::open(directory)?.open_file(Path::new("log.txt"))?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit as u64)))?;
+    let mut bytes = Vec::new();
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use url::Url;
 
-use super::attachments::{self, Attachments};
+use super::attachments::Attachments;
 use super::suite::{Share, Suite, Unit};
 use super::tally::Tally;
 use crate::evidence::result::Case;
@@ -109,16 +109,15 @@ impl Bench<'_> {
             let (report, passthrough) = (Arc::clone(&reporter) as _, self.passthrough.clone());
             job.results = Some(Results { report, root, directory, passthrough });
         }
+        for unit in units {
+            tally
+                .open(&unit.id, reporter.root.path().join(reporter.directory_of(Some(&unit.name))));
+        }
         let ran = suite.runner.run(scope).await;
         let flushed = self.attachments.locked().flush().context("cannot write an attachment");
         let error = ran.and(flushed).err().map(|error| format!("{error:#}"));
         for unit in units {
-            let directory = reporter.root.path().join(reporter.directory_of(Some(&unit.name)));
-            tally.close(
-                &unit.id,
-                error.as_deref(),
-                attachments::list(&directory, self.run.root.path()),
-            );
+            tally.close(&unit.id, error.as_deref());
         }
     }
 

@@ -16,13 +16,13 @@ use futures_util::future::{join_all, try_join_all};
 
 use self::attachments::Attachments;
 pub(super) use self::bench::Bench;
-pub(crate) use self::record::Record;
 use self::resume::{Memory, Survey};
 pub(crate) use self::selection::Selector;
 pub(super) use self::selection::Work;
 pub(crate) use self::suite::{Share, Suite, Unit};
 pub(crate) use self::tally::Tally;
 use super::failure::Failure;
+use super::outcomes::Extent;
 use super::site::Site;
 use super::validate::Intent;
 use super::{Purpose, Run, watch};
@@ -62,15 +62,21 @@ impl<'a> TestPhase<'a> {
         Self { run, intent, tally, default_results, survey, memory: None, guard: None }
     }
 
+    /// What must come before anything starts.
+    pub(super) fn preflight(&self) -> Result<(), Failure> {
+        let Work { outcomes, shares } = &self.intent.work;
+        outcomes.as_ref().map_or(Ok(()), |stage| stage.begin(self.run, shares))
+    }
+
     /// What can be done while the sandbox starts: runners' images, and the first inventory.
     pub(super) async fn prepare(&mut self, sites: &[Site]) -> Result<(), Failure> {
+        self.preflight()?;
         let (run, Some(site)) = (self.run, sites.first()) else { return Ok(()) };
         let (bindings, children) = (Bindings::of_ports(&site.ports), site.children.scope([]));
-        let prepare = |share: &'a Share| {
-            let suite = &*share.suite;
+        let prepare = |Share { suite, units, .. }: &'a Share| {
             let scope = site.scope(&suite.runner, &bindings, &children, suite.cwd.clone());
             let job = bench::job(suite, suite.base_url.as_ref().map(|url| bindings.text(url)));
-            suite.runner.prepare(bench::with_units(Scope { job: Some(job), ..scope }, &share.units))
+            suite.runner.prepare(bench::with_units(Scope { job: Some(job), ..scope }, units))
         };
         let limit = BUILD_LIMIT.max(run.plan.config.timeouts.startup.duration());
         let all = async { Ok(try_join_all(self.intent.work.shares.iter().map(prepare)).await?) };
@@ -128,8 +134,14 @@ impl<'a> TestPhase<'a> {
         if let Some(Err(error)) = self.memory.as_ref().map(|memory| memory.save(tally, trusted)) {
             run.events.warn(format!("cannot save the green ledger: {error}"));
         }
-        let recorded =
-            self.intent.work.outcomes.as_ref().map_or(Ok(()), |it| it.finish(run, tally));
+        tally.gather_files(run.root.path());
+        let extent = match &ending {
+            _ if !trusted => Extent::Untrusted,
+            Ok(false) => Extent::Whole,
+            _ => Extent::CutShort,
+        };
+        let stage = self.intent.work.outcomes.as_ref();
+        let recorded = stage.map_or(Ok(()), |stage| stage.finish(run, self.intent, tally, extent));
 
         let may_be_empty = run.options.shard.is_some() || run.options.purpose == Purpose::Outcomes;
         let verdict = match ending {
@@ -155,7 +167,8 @@ impl<'a> TestPhase<'a> {
         let mut env =
             deadline.map(|deadline| stamps::for_tests(&run.id, deadline)).unwrap_or_default();
         env.extend(self.guard.iter().flat_map(NoCreate::environment));
-        let passthrough = (!run.options.relay_output).then(|| Passthrough::new(run.events.clone()));
+        let relayed = run.options.relay_output || run.options.outcomes.report_to.is_some();
+        let passthrough = (!relayed).then(|| Passthrough::new(run.events.clone()));
         let bench = |site: &'a Site| Bench {
             run,
             site,

@@ -1,5 +1,6 @@
 //! What is known about one unit, and how that counts.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::suite::Unit;
@@ -20,15 +21,20 @@ pub(crate) struct Record {
     /// Why that call failed, if it did.
     pub(super) runner_error: Option<String>,
     pub(super) duration: Option<Duration>,
+    /// Where its files go, once it has been started.
+    pub(super) directory: Option<PathBuf>,
     pub(super) attachments: Vec<String>,
+    /// The end of its `log.txt`, if it failed.
+    pub(super) log: String,
 }
 
 impl Record {
     pub(crate) fn status(&self) -> CaseStatus {
         match self.verdict.as_ref().map(|verdict| verdict.status) {
             None if !self.closed => CaseStatus::Left,
-            Some(Status::Failed) => CaseStatus::Failed,
-            _ if self.reported.failed > 0 => CaseStatus::Failed,
+            status if status == Some(Status::Failed) || self.reported.failed > 0 => {
+                CaseStatus::Failed
+            }
             Some(Status::Passed) if self.unreported() == 0 => CaseStatus::Passed,
             Some(Status::Skipped) if !self.strict => CaseStatus::Skipped,
             _ => CaseStatus::NoVerdict,
@@ -99,6 +105,7 @@ impl Record {
             name: self.unit.title.clone().unwrap_or_else(|| self.unit.id.clone()),
             status,
             message: self.message(),
+            output: self.log.clone(),
             duration_ms: self.duration.map(crate::system::clock::millis),
             quarantined: self.unit.quarantined,
             ..Case::default()

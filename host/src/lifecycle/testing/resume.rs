@@ -13,6 +13,7 @@ use super::selection::Work;
 use super::suite::{Share, Suite, Unit};
 use super::tally::Tally;
 use crate::lifecycle::Run;
+use crate::lifecycle::outcomes::Stage;
 use crate::lifecycle::site::Site;
 use crate::plugin::UnitKind;
 use crate::policy::ledger::{Fingerprint, Ledger, TreeDigest};
@@ -25,7 +26,7 @@ impl Survey {
         let config = &run.plan.config;
         let ours = config.cleanup.paths.iter().chain([&config.evidence.directory]);
         let mut own_output: Vec<PathBuf> = ours.map(|path| path.to_path_buf()).collect();
-        own_output.extend(work.outcomes.iter().flat_map(|stage| stage.own_output()));
+        own_output.extend(work.outcomes.iter().flat_map(Stage::own_output));
 
         // These count even where git ignores them.
         let env_file = config.compose.iter().filter_map(|compose| compose.env_file.as_ref());

@@ -1,10 +1,12 @@
 //! The running account of the test phase, which every worker of every site adds to.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::attachments;
 use super::record::Record;
 use super::suite::Share;
 use crate::event::{EventKind, Events};
@@ -118,13 +120,32 @@ impl Tally {
         });
     }
 
+    /// A runner is about to be called for this unit, whose files will go to `directory`.
+    pub(super) fn open(&self, id: &str, directory: PathBuf) {
+        self.change(&mut self.state.locked(), id, |record| record.directory = Some(directory));
+    }
+
     /// The runner's call for this unit has ended by itself, well or with `error`.
-    pub(super) fn close(&self, id: &str, error: Option<&str>, attachments: Vec<String>) {
+    pub(super) fn close(&self, id: &str, error: Option<&str>) {
         self.change(&mut self.state.locked(), id, |record| {
             record.closed = true;
             record.runner_error = error.map(|error| self.line(error));
-            record.attachments = attachments;
         });
+    }
+
+    /// Takes in the files that each unit has left, whether or not its runner's call ended by itself.
+    pub(super) fn gather_files(&self, project: &Path) {
+        let mut state = self.state.locked();
+        let State { records, kept_text, .. } = &mut *state;
+        for record in records.values_mut() {
+            let Some(directory) = &record.directory else { continue };
+            record.attachments = attachments::list(directory, project);
+            if record.is_red() && *kept_text < ALL_TEXT {
+                let log = attachments::end_of_log(directory, LONGEST_OUTPUT).unwrap_or_default();
+                record.log = self.events.redactor().text(&log);
+                *kept_text += record.log.len();
+            }
+        }
     }
 
     pub(super) fn cap(&self) {

@@ -1,0 +1,120 @@
+//! What the commands on an outcome tree have in common: finding it, and printing what was asked for.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::Invocation;
+use crate::cli::project::Project;
+use crate::outcomes::{Location, Tree};
+use crate::plan::ConfigError;
+use crate::plan::source::Source;
+use crate::plan::template::StandIns;
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, clap::Args)]
+pub(in crate::cli) struct TreeArgs {
+    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(
+        help = "The outcome tree [default: $SEAL_OUTCOMES_DIR, outcomes.directory, or outcomes]"
+    )]
+    pub(in crate::cli) outcomes_dir: Option<PathBuf>,
+}
+
+impl TreeArgs {
+    /// The project: the one that the flags name, else the nearest, going upward, with a config or a tree.
+    pub(in crate::cli) async fn project(
+        &self,
+        invocation: &Invocation,
+    ) -> Result<Project, ConfigError> {
+        let mut args = invocation.project.clone();
+        if args.config.is_none() {
+            let start = args.directory()?;
+            let reach = if args.cwd.is_some() { 1 } else { usize::MAX };
+            let root = start.ancestors().take(reach).find(|root| {
+                Source::find(root).is_some()
+                    || Location::marks_root(root, self.outcomes_dir.as_deref())
+            });
+            let root = root.ok_or_else(|| {
+                ConfigError::new(format!(
+                    "found neither a config nor an outcome tree from {}; --outcomes-dir names a tree",
+                    start.display()
+                ))
+            })?;
+            if root != start {
+                args.cwd = Some(root.to_string_lossy().into_owned());
+            }
+        }
+        args.project_or_bare().await
+    }
+
+    pub(in crate::cli) fn location(&self, project: &Project) -> Location {
+        Location::new(&project.root, self.outcomes_dir.as_deref(), &project.config)
+    }
+
+    pub(in crate::cli) async fn load(&self, project: &Project) -> Result<Tree, ConfigError> {
+        let stand_ins = StandIns::new(&project.document, &project.config.ports);
+        Ok(Tree::load(self.location(project), &project.plugins, &stand_ins).await?)
+    }
+
+    /// The tree, for a command that does not check it, with a warning for what that leaves out.
+    pub(super) async fn load_unchecked(
+        &self,
+        project: &Project,
+        invocation: &Invocation,
+    ) -> Result<Tree, ConfigError> {
+        let tree = self.load(project).await?;
+        tree.passed_over()?.iter().for_each(|warning| invocation.console.warn(warning));
+        Ok(tree)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, clap::Args)]
+pub(in crate::cli) struct FormatArgs {
+    /// Print one JSON document
+    #[arg(long)]
+    pub(in crate::cli) json: bool,
+}
+
+impl FormatArgs {
+    /// Prints `value` as JSON, or else as its text.
+    pub(super) fn print(
+        self,
+        invocation: &Invocation,
+        value: &(impl Display + Serialize),
+    ) -> Result<()> {
+        if self.json {
+            return print_json(invocation, value);
+        }
+        print_text(invocation, &value.to_string());
+        Ok(())
+    }
+}
+
+/// Prints whole lines, of which there may be none.
+pub(super) fn print_text(invocation: &Invocation, text: &str) {
+    if !text.is_empty() {
+        invocation.console.out(text.trim_end());
+    }
+}
+
+pub(in crate::cli) fn print_json(invocation: &Invocation, content: &impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Document<T> {
+        format_version: u32,
+        #[serde(flatten)]
+        content: T,
+    }
+    let document = Document { format_version: FORMAT_VERSION, content };
+    invocation.console.out(serde_json::to_string_pretty(&document)?);
+    Ok(())
+}
+
+/// The exit code of a command that looks for trouble.
+pub(in crate::cli) fn exit_code(found: bool) -> u8 {
+    if found { crate::exit::FAILURE } else { crate::exit::SUCCESS }
+}

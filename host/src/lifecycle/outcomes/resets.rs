@@ -1,0 +1,44 @@
+//! Putting the application's data back to its baseline.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::lifecycle::Purpose;
+use crate::lifecycle::testing::Bench;
+use crate::outcomes::Group;
+use crate::plan::values::NonEmpty;
+use crate::system::text;
+
+/// How much of a failed reset's output its error quotes.
+const QUOTED_BYTES: usize = 1000;
+
+/// Runs each reset in turn, if any of `groups` would meet the application.
+pub(super) async fn run(bench: &Bench<'_>, groups: Vec<&Group>) -> Result<()> {
+    let (run, events) = (bench.run, &bench.site.events);
+    let resets = run.plan.config.outcomes.as_ref().map_or(&[][..], |outcomes| &outcomes.resets);
+    if resets.is_empty() {
+        if run.options.purpose == Purpose::Outcomes {
+            events.info("no reset is declared in outcomes.resets, so nothing is reset");
+        }
+        return Ok(());
+    }
+    if !groups.into_iter().any(Group::meets_application) {
+        events.info("no selected runner reaches the application, so nothing is reset");
+        return Ok(());
+    }
+    for (index, reset) in resets.iter().enumerate() {
+        let words: Vec<_> =
+            [&reset.executable].into_iter().chain(&reset.args).map(NonEmpty::as_str).collect();
+        let name = format!("outcomes.resets[{index}] ({})", words.join(" "));
+        events.info(format!("running {name}"));
+        let output = bench.program(reset).await.with_context(|| format!("{name} failed"))?;
+        // Masked before it is cut, as half of a secret would no longer be recognised.
+        let printed = events.redactor().text(&(output.stdout + &output.stderr));
+        let printed = text::tail(&printed, QUOTED_BYTES);
+        ensure!(
+            output.exit.success(),
+            "{}",
+            format!("{name} failed with {}\n{printed}", output.exit).trim_end()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! The forms of `outcomes run`, and outcomes within a whole run.
+
+use serde_json::json;
+
+use super::fixture::{MANIFEST, Tree};
+
+#[test]
+fn a_bare_tree_runs_and_reports_each_state() {
+    let tree = Tree::with_outcomes(&["e/broken", "e/kept", "e/silent"]);
+    tree.write("outcomes/cli/e/later/prompt.md", "No title");
+    tree.write("tests-results/outcomes/cli/e/later/passed", "1");
+    tree.runner("echo not ok e/broken; echo ok e/kept");
+    let ran = tree.run("outcomes run --all");
+    let report = "\
+cli/e/broken  FAIL         Promise e/broken
+cli/e/kept    PASS         Promise e/kept
+cli/e/later   no test yet  (no headline -- see `shakedown check`)
+cli/e/silent  no verdict   Promise e/silent
+
+4 outcome(s), run just now: 1 passed, 1 failed, 1 with no verdict, 1 with no test yet.
+";
+    assert!(ran.stdout.ends_with(report), "{}", ran.stdout);
+    for line in [
+        "SELECTED 3\n",
+        "  cli/e/broken: failed -- see tests-results/outcomes/cli/e/broken/.\n",
+        "  cli/e/silent: no passed to read in tests-results/outcomes/cli/e/silent/.",
+    ] {
+        ran.says(line);
+    }
+    ran.exits(1);
+}
+
+#[test]
+fn slugs_select_in_tree_order_and_leave_other_results_alone() {
+    let tree = Tree::with_outcomes(&["e/a", "e/b", "e/c"]);
+    tree.write("tests-results/outcomes/cli/e/a/old.png", "");
+    tree.write("tests-results/outcomes/cli/e/b/passed", "0");
+    let ran = tree.run("outcomes run cli/e/c cli/e/a cli/e/c");
+    ran.exits(0).reports(&["cli/e/a PASS", "cli/e/c PASS"]);
+    let summary = "2 of 3 outcome(s), named on the command line: 2 passed. The other 1 did not run";
+    ran.prints(summary);
+    assert_eq!((tree.left("e/a/old.png"), tree.left("e/b/passed")), (None, Some("0".into())));
+}
+
+#[test]
+fn bad_usage_runs_nothing() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    for (arguments, fragment) in [
+        ("--reset", "needs outcomes to run"),
+        ("--confirm", "needs outcomes to run"),
+        ("--all cli/e/a", "not both"),
+        ("cli/e/a e/a", "\n  cli/e/a"),
+    ] {
+        tree.run(&format!("outcomes run {arguments}")).exits(2).says(fragment);
+    }
+    tree.write(MANIFEST, "{");
+    tree.run("outcomes run --all").exits(2);
+    tree.remove("outcomes");
+    tree.run("outcomes run --all").exits(2);
+    assert!(!tree.has("calls"));
+}
+
+#[test]
+fn a_tree_with_nothing_to_run_passes() {
+    let tree = Tree::with_outcomes(&[]);
+    let ran = tree.run("outcomes run --all");
+    let empty = "shakedown outcomes run: no outcomes declared under outcomes/.\n";
+    assert_eq!(ran.exits(0).stdout, empty);
+    tree.write("outcomes/cli/e/later/prompt.md", "# Later");
+    tree.write("outcomes/stray/e/a/prompt.md", "# Passed over");
+    let ran = tree.run("outcomes run --all");
+    ran.exits(0).reports(&["cli/e/later no test yet"]);
+    ran.says("outcomes/stray");
+    assert!(!tree.has("calls"));
+}
+
+#[test]
+fn only_one_and_zero_are_verdicts() {
+    let files: [(&[u8], &str); 8] = [
+        (b" 1\r\n", "PASS"),
+        (b"0\n", "FAIL"),
+        (b"", "no verdict"),
+        (b"true", "no verdict"),
+        (b"01", "no verdict"),
+        (b"1\n1\n", "no verdict"),
+        (b"\xff1", "no verdict"),
+        (&[b'1'; 10_000], "no verdict"),
+    ];
+    let tree = Tree::with_outcomes(&["e/a", "e/directory"]);
+    tree.write("elsewhere/outcomes/cli/e/directory/passed/1", "1");
+    for (content, state) in files {
+        tree.write("elsewhere/outcomes/cli/e/a/passed", content);
+        tree.run("outcomes run --results-dir elsewhere")
+            .reports(&[&format!("cli/e/a {state}"), "cli/e/directory no verdict"]);
+    }
+    assert!(!tree.has("calls"));
+}
+
+#[test]
+fn reading_says_which_run_each_verdict_comes_from() {
+    let tree = Tree::with_outcomes(&["e/a", "e/b", "e/c"]);
+    let run_id = |arguments: &str| {
+        let report = tree.run(&format!("outcomes run --json {arguments}")).json();
+        report["outcomes"][0]["origin"]["runId"].as_str().unwrap().to_owned()
+    };
+    let (first, second) = (run_id("--all"), run_id("cli/e/b"));
+    tree.write("tests-results/outcomes/cli/e/c/passed", "0");
+    let ran = tree.run("outcomes run");
+    for line in [
+        "\n3 outcome(s): 2 passed, 1 failed.\n",
+        &format!("  1 from run {first}, at "),
+        &format!("  1 from run {second}, at "),
+        "  1 from no run of shakedown",
+    ] {
+        ran.prints(line);
+    }
+}
+
+#[test]
+fn a_quarantined_outcome_shows_its_state_and_fails_no_run() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    tree.runner("echo run >> calls; echo not ok e/a");
+    tree.write("outcomes/cli/e/a/quarantine.md", "Flaky\r\nsince May\r\n");
+    let ran = tree.run("outcomes run --all --confirm");
+    ran.exits(0).reports(&["cli/e/a FAIL (quarantined)"]);
+    let ending = "1 failed -- 1 of them quarantined, so a failure there did not fail this run.\n\n\
+                  Quarantined:\n  cli/e/a: Flaky since May\n";
+    assert!(ran.stdout.ends_with(ending), "{}", ran.stdout);
+    assert_eq!(tree.read("calls"), "run\n");
+    tree.write("outcomes/cli/e/a/quarantine.md", "\n");
+    tree.run("outcomes run").exits(1);
+}
+
+#[test]
+fn a_failure_that_passes_alone_stays_a_failure() {
+    let tree = Tree::with_outcomes(&["e/broken", "e/flaky", "e/kept", "e/shy"]);
+    tree.runner(
+        r#"echo "$@" >> calls
+        case $2 in
+            e/flaky | e/shy) echo "ok $2"; echo again ;;
+            *) echo not ok e/broken; [ $# = 2 ] || printf 'not ok e/flaky\nfirst\nok e/kept\n' ;;
+        esac"#,
+    );
+    let states = [
+        "cli/e/broken FAIL (confirmed)",
+        "cli/e/flaky FAIL (not confirmed)",
+        "cli/e/kept PASS",
+        "cli/e/shy no verdict (not confirmed)",
+    ];
+    for command in ["outcomes run --all --confirm", "outcomes run"] {
+        tree.run(command).exits(1).reports(&states);
+    }
+    let calls = "-- e/broken e/flaky e/kept e/shy\n-- e/broken\n-- e/flaky\n-- e/shy\n";
+    assert_eq!(tree.read("calls"), calls);
+    assert_eq!(tree.left("e/flaky/passed").unwrap(), "0");
+    assert_eq!(tree.left("e/flaky.first-run/log.txt").unwrap(), "first\n");
+    assert_eq!(tree.left("e/flaky/log.txt").unwrap(), "again\n");
+    assert!(tree.left("run.log").unwrap().contains("first\n"));
+}
+
+fn configure(tree: &Tree, reset: &str) {
+    let resets = [json!({"executable": "sh", "args": ["-c", reset]})];
+    let config = json!({"outcomes": {"resets": resets}, "evidence": {"formats": ["junit"]}});
+    tree.configure(config);
+}
+
+#[test]
+fn resets_are_skipped_when_no_runner_meets_the_application() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    configure(&tree, "exit 1");
+    tree.run("outcomes run --all --reset").exits(0).says("nothing is reset");
+}
+
+#[test]
+fn a_whole_run_checks_first_and_keeps_outcomes_as_cases() {
+    let tree = Tree::with_outcomes(&["e/a", "e/b"]);
+    configure(&tree, "true");
+    tree.write("outcomes/stray.txt", "");
+    let ran = tree.run("run");
+    ran.exits(1).says("outcomes/stray.txt: ");
+    assert!(!tree.has("calls"));
+
+    tree.remove("outcomes/stray.txt");
+    tree.runner("echo ok e/a; echo not ok e/b; echo why");
+    tree.run("run").exits(1);
+    let cases = &tree.result()["tests"]["cases"];
+    assert_eq!((&cases[0]["unit"], &cases[0]["status"]), (&json!("cli/e/a"), &json!("passed")));
+    assert_eq!(cases[1]["attachments"], json!(["tests-results/outcomes/cli/e/b/log.txt"]));
+    assert!(tree.evidence("junit.xml").contains("why"));
+    tree.run("run cli/e/a").exits(0);
+}
+
+#[test]
+fn a_run_that_never_reaches_its_tests_leaves_no_old_pass() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    tree.run("outcomes run --all").exits(0);
+    let config = json!({
+        "outcomes": {},
+        "readiness": [{"type": "command", "executable": "false"}],
+        "timeouts": {"readinessMs": 50},
+    });
+    tree.configure(config);
+    tree.run("run").exits(1);
+    tree.run("outcomes run").reports(&["cli/e/a no verdict"]);
+}
