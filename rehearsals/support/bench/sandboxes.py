@@ -1,6 +1,7 @@
 """Sandboxes that are stubborn, kept, or run side by side."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from ..project import Project, binary
@@ -25,15 +26,20 @@ def teardown(rounds: int) -> list[Target]:
         "c": {**STUBBORN, "depends_on": ["b"]},
     }
     ours = []
-    with sandbox(chain, Tripwire.entry()) as project:
-        compose(project, "up", "-d")
-        # Three fixed waits of 10 s, which need no second look.
-        plain = compose(project, "down").seconds
+    with (
+        sandbox(chain, Tripwire.entry()) as project,
+        sandbox(chain, {}) as by_hand,
+        ThreadPoolExecutor() as pool,
+    ):
+        compose(by_hand, "up", "-d")
+        # Three fixed waits of 10 s, which need no second look and disturb nothing.
+        down = pool.submit(compose, by_hand, "down")
         for _ in range(rounds):
             test = Tripwire(project)
             metered(project, [binary()])
             ours.append(time.monotonic() - test.ended_at)
             project.expect_nothing_left()
+    plain = down.result().seconds
     ratio = plain / median(ours)
     return [
         Target(
