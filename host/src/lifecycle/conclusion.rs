@@ -6,12 +6,14 @@ use super::capture::Captured;
 use super::failure::Failure;
 use super::prepare::Ground;
 use super::testing::Tally;
-use super::{Run, readiness};
+use super::{Purpose, Run, readiness};
 use crate::event::{Ending, EventKind};
 use crate::evidence::directory::{EvidenceDirectory, RESULT};
 use crate::evidence::logs::Log;
 use crate::evidence::reports;
-use crate::evidence::result::{FORMAT_VERSION, Outcome, Phase, PluginVersion, RunResult, SpanKind};
+use crate::evidence::result::{
+    Errors, FORMAT_VERSION, Outcome, Phase, PluginVersion, RunResult, SpanKind,
+};
 use crate::exit;
 use crate::plugin::Entry;
 use crate::system::Locked;
@@ -27,7 +29,7 @@ pub(super) async fn conclude(
 ) -> RunResult {
     // A signal that came during cleanup did not stop it, but the run was still told to end.
     if let Some(signal) = run.control.signal().filter(|_| ground.started && !run.has_failed())
-        && run.options.purpose != super::Purpose::Up
+        && run.options.purpose != Purpose::Up
     {
         run.fail(Phase::Cleanup, signal.into());
     }
@@ -73,11 +75,7 @@ fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) 
         version: plugin.version.clone(),
         sha256: plugin.sha256.clone(),
     });
-    let mut services = captured.services.clone();
-    for replica in &mut services {
-        replica.fault = replica.fault.as_ref().map(|fault| run.plan.redactor.text(fault));
-        replica.status = run.plan.redactor.text(&replica.status);
-    }
+    let services = captured.services.iter().map(|it| it.clone().masked(&run.plan.redactor));
     let mut result = RunResult {
         phase: Phase::Cleanup,
         outcome: Outcome::Failure,
@@ -86,7 +84,7 @@ fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) 
             .chain(phases)
             .collect(),
         evidence_files: Vec::new(),
-        errors: crate::Errors::default(),
+        errors: Errors::default(),
         format_version: FORMAT_VERSION,
         run_id: run.id.clone(),
         project: run.project(),
@@ -95,7 +93,7 @@ fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) 
         capped: tally.is_capped(),
         tests: tally.take_tests(),
         probes: readiness::records(&ground.sites),
-        services,
+        services: services.collect(),
         timeline,
         plugins: plugins.collect(),
     };

@@ -1,5 +1,8 @@
 //! The `preflight` and `start` phases.
 
+use std::iter::once;
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
 
 use super::failure::Failure;
@@ -35,8 +38,10 @@ pub(super) async fn start(run: &Run<'_>, intent: &Intent, sites: &[Site]) -> Res
     let limit = run.plan.config.timeouts.startup.duration();
     let fault = tokio::select! {
         biased;
-        outcome = run.within(limit, "start", all) => {
-            let Err(failure) = outcome else { return Ok(()) };
+        outcome = run.clock.within(limit, all) => {
+            let Err(failure) = outcome.unwrap_or_else(|| Err(timeout(sites, limit))) else {
+                return Ok(());
+            };
             // The engine says that a start failed; the dead service says why.
             match sites.iter().find_map(|site| watch::fault(run, site)) {
                 Some(fault) if failure.service.is_none() && fault.service.is_some() => {
@@ -50,6 +55,22 @@ pub(super) async fn start(run: &Run<'_>, intent: &Intent, sites: &[Site]) -> Res
     // A one-shot service gives the run its exit code, however early it failed.
     let account = readiness::account_of(run, sites, &fault).await;
     Err(fault.exiting(account.map(|account| account.exit_code)))
+}
+
+/// Names the replicas that have not come up, in the engine's words.
+fn timeout(sites: &[Site], limit: Duration) -> Failure {
+    let mut lagging: Vec<_> =
+        sites.iter().flat_map(|site| site.sandboxes.snapshot().replicas).collect();
+    lagging.retain(|replica| match replica.state.as_str() {
+        "running" => replica.health.as_ref().is_some_and(|health| health != "healthy"),
+        state => state != "exited",
+    });
+    // One that runs but is not healthy is what the others wait for.
+    lagging.sort_by_key(|replica| replica.state != "running");
+    let states = lagging.iter().map(|replica| format!("{}: {}", replica.service, replica.status));
+    let parts: Vec<_> =
+        once(format!("start timed out after {}ms", limit.as_millis())).chain(states).collect();
+    Failure::new(parts.join("; ")).blaming(lagging.first().map(|replica| replica.service.as_str()))
 }
 
 async fn start_site(run: &Run<'_>, tenancy: &Tenancy, site: &Site) -> Result<(), Failure> {

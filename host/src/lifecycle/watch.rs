@@ -1,6 +1,6 @@
 //! Watching the services: a death fails the run, and every change becomes an event.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
@@ -57,21 +57,26 @@ pub(super) async fn last_look(run: &Run<'_>, sites: &[Site]) -> Result<(), Failu
 /// Sends an event for each change of a replica and, with `follow`, for each line of its log.
 pub(super) async fn report(sandboxes: Sandboxes, events: Events, follow: bool) {
     let (mut watcher, mut followers) = (sandboxes.watcher(), JoinSet::new());
-    let mut known = HashMap::new();
+    let mut known = BTreeMap::<String, Replica>::new();
+    let gist = |it: &Replica| (it.state.clone(), it.health.clone(), it.fault.is_some());
     loop {
-        for mut replica in sandboxes.snapshot().replicas {
-            let state = (replica.state.clone(), replica.health.clone(), replica.fault.is_some());
-            let before = known.insert(replica.name.clone(), state.clone());
-            if before.as_ref() == Some(&state) {
+        let mut earlier = std::mem::take(&mut known);
+        for replica in sandboxes.snapshot().replicas {
+            let before = earlier.remove(&replica.name);
+            known.insert(replica.name.clone(), replica.clone());
+            if before.as_ref().map(gist) == Some(gist(&replica)) {
                 continue;
             }
             // A log ends with its container, so it is followed anew with each start.
-            let was_started = before.is_some_and(|(state, ..)| state == "running");
-            if follow && !was_started && matches!(replica.state.as_str(), "running" | "exited") {
+            let was_running = before.is_some_and(|before| before.state == "running");
+            if follow && !was_running && matches!(replica.state.as_str(), "running" | "exited") {
                 followers.spawn(follow_log(sandboxes.clone(), replica.clone(), events.clone()));
             }
-            replica.fault = replica.fault.map(|fault| events.redactor().text(&fault));
-            events.emit(EventKind::Service(replica));
+            events.emit(EventKind::Service(replica.masked(events.redactor())));
+        }
+        for gone in earlier.into_values() {
+            let (service, name, state) = (gone.service, gone.name, "removed".to_owned());
+            events.emit(EventKind::Service(Replica { service, name, state, ..Replica::default() }));
         }
         watcher.changed().await;
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::evidence::redact::Redactor;
+
 /// What a sandbox holds at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,4 +52,12 @@ pub struct Replica {
     /// The id of its image, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+}
+
+impl Replica {
+    /// The engine's own words may quote a secret.
+    pub(crate) fn masked(self, redactor: &Redactor) -> Self {
+        let fault = self.fault.map(|fault| redactor.text(&fault));
+        Self { status: redactor.text(&self.status), fault, ..self }
+    }
 }
