@@ -110,7 +110,7 @@ pub(super) async fn execute(
     };
     let dependencies = Dependencies {
         signals: Some(signals),
-        on_event: console.listener(),
+        on_event: options.outcomes.route(console.listener()),
         ..Dependencies::default()
     };
     Ok(lifecycle::run(&plan, options, dependencies).await?.exit_code)

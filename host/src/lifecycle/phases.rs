@@ -55,7 +55,10 @@ async fn forward(
     let control = &run.control;
     run.phase(Phase::Prepare, async { prepare::lay(run, intent, evidence, ground) }).await?;
     let mut tests = TestPhase::new(run, intent, evidence, tally);
-    let preflight = start::preflight(run, intent, &ground.sites);
+    let preflight = async {
+        tests.preflight()?;
+        start::preflight(run, intent, &ground.sites).await
+    };
     run.phase(Phase::Preflight, control.unless_ended(preflight)).await?;
 
     ground.started = true;

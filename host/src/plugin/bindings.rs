@@ -21,5 +21,5 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub(super) use exports::shakedown::plugin as guest;
-pub(super) use shakedown::plugin as host;
+pub(super) use self::exports::shakedown::plugin as guest;
+pub(super) use self::shakedown::plugin as host;

@@ -31,7 +31,7 @@ impl fmt::Display for Debt {
         match self {
             Self::ProcessGroup(leader) => write!(f, "process group {}", leader.pid),
             Self::Containers(_) => f.write_str("runner containers"),
-            Self::Compose(_) => f.write_str("a Compose project"),
+            Self::Compose(teardown) => teardown.fmt(f),
             Self::Namespace(teardown) => teardown.fmt(f),
             Self::Paths(_) => f.write_str("cleanup.paths"),
         }

@@ -70,7 +70,6 @@ impl<'a> TestPhase<'a> {
 
     /// What can be done while the sandbox starts: runners' images, and the first inventory.
     pub(super) async fn prepare(&mut self, sites: &[Site]) -> Result<(), Failure> {
-        self.preflight()?;
         let (run, Some(site)) = (self.run, sites.first()) else { return Ok(()) };
         let (bindings, children) = (Bindings::of_ports(&site.ports), site.children.scope([]));
         let prepare = |Share { suite, units, .. }: &'a Share| {
