@@ -32,7 +32,7 @@ pub(super) struct ProjectArgs {
     /// In place of kubernetes.context
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) context: Option<String>,
-    /// Where to look for plugins first [default: $SHAKEDOWN_PLUGIN_DIR, or .shakedown/plugins]
+    /// Where to look for plugins first, also as `SHAKEDOWN_PLUGIN_DIR` [default: .shakedown/plugins]
     #[arg(long, global = true, value_name = "DIR")]
     plugin_dir: Option<PathBuf>,
     /// Use only plugins that are built in or pinned, and download none

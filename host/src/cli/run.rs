@@ -113,7 +113,7 @@ pub(super) async fn execute(
         on_event: options.outcomes.route(console.listener()),
         ..Dependencies::default()
     };
-    Ok(lifecycle::run(&plan, options, dependencies).await?.exit_code)
+    Ok(Box::pin(lifecycle::run(&plan, options, dependencies)).await?.exit_code)
 }
 
 /// Signals, and the closing of our output, after which nobody would see a run's result.

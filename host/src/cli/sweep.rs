@@ -61,7 +61,9 @@ pub(super) async fn run(Args { dry_run }: Args, invocation: &Invocation) -> Resu
     if let Some(context) = flags.context.as_deref().or(configured) {
         match kubernetes::sweep_expired(context, dry_run).await {
             Ok(names) => {
-                names.iter().for_each(|name| report(Ok(format!("the expired namespace {name}"))))
+                for name in names {
+                    report(Ok(format!("the expired namespace {name}")));
+                }
             }
             Err(error) => report(Err(error)),
         }

@@ -67,7 +67,7 @@ async fn forward(
         prepare::owe_paths(run, intent, ground)?;
         tokio::try_join!(start::start(run, intent, sites), tests.prepare(sites)).map(drop)
     };
-    run.phase(Phase::Start, control.unless_ended(start)).await?;
+    run.phase(Phase::Start, control.unless_ended(Box::pin(start))).await?;
     let readiness = async {
         control.unless_ended(readiness::wait(run, sites)).await?;
         if run.options.purpose == Purpose::Up {

@@ -77,7 +77,7 @@ fn check_services(config: &Config, document: &Value) -> Result<(), ConfigError> 
         return Ok(());
     }
     let known = |key: Key, name: &str| {
-        let names = || config.processes.keys().map(|name| name.as_str());
+        let names = || config.processes.keys().map(Name::as_str);
         if names().any(|known| known == name) {
             return Ok(());
         }

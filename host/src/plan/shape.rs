@@ -17,9 +17,12 @@ pub(crate) fn normalise(value: &Value, key: &Key) -> Result<Value, ConfigError> 
 }
 
 fn normalise_at(value: &Value, key: &Key, depth: usize) -> Result<Value, ConfigError> {
-    let plain = |text: &str| match text.contains('\0') {
-        true => Err(key.error("must not contain NUL")),
-        false => Ok(text.to_owned()),
+    let plain = |text: &str| {
+        if text.contains('\0') {
+            Err(key.error("must not contain NUL"))
+        } else {
+            Ok(text.to_owned())
+        }
     };
     match value {
         _ if depth > DEEPEST => Err(key.error(format!("is nested more than {DEEPEST} deep"))),

@@ -13,6 +13,7 @@ use crate::system::process_table::Identity;
 /// Something to remove. This is stored data: later releases must read every form of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "few are held at a time")]
 pub(crate) enum Debt {
     /// The process group that this process leads.
     ProcessGroup(Identity),

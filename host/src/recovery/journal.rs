@@ -23,7 +23,7 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(super) enum Record {
     Begun { format_version: u32, pid: u32, grace_ms: Option<u64> },
-    Owed(Entry, Debt),
+    Owed(Entry, Box<Debt>),
     Settled(Entry),
     Kept(Standing),
 }
@@ -114,7 +114,7 @@ impl Journal {
         let mut state = open.state.locked();
         state.issued += 1;
         let entry = Entry(state.issued);
-        append(&state.file, &Record::Owed(entry, debt.clone()))?;
+        append(&state.file, &Record::Owed(entry, debt.clone().into()))?;
         state.unsettled.insert(entry);
         Ok(entry)
     }

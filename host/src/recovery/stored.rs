@@ -69,7 +69,7 @@ impl Stored {
                     self.format_version = format_version;
                     self.grace = grace_ms.map_or(GRACE, Duration::from_millis);
                 }
-                Record::Owed(entry, debt) => drop(self.debts.insert(entry, debt)),
+                Record::Owed(entry, debt) => drop(self.debts.insert(entry, *debt)),
                 Record::Settled(entry) => drop(self.debts.remove(&entry)),
                 Record::Kept(standing) => self.standing = Some(standing),
             }

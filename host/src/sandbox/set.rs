@@ -96,6 +96,6 @@ impl Watcher {
             }
             self.0.remove(index);
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 }

@@ -17,6 +17,7 @@ use crate::plugin::bindings::host::files::{Entry, Host};
 use crate::plugin::grants::Capability;
 use crate::plugin::instance::State;
 use crate::plugin::runner::UnitKind;
+use crate::plugin::scope::Group;
 use crate::system::files::Root;
 use crate::system::path::RelativePath;
 
@@ -25,7 +26,7 @@ const PIECE_BYTES: u64 = 64 << 10;
 impl State {
     /// The directory that paths start from.
     fn files_directory(&mut self) -> Result<PathBuf> {
-        match self.job().ok().and_then(|job| job.group.as_ref()).map(|group| group.directory()) {
+        match self.job().ok().and_then(|job| job.group.as_ref()).map(Group::directory) {
             Some(directory) => self.require(Capability::Files).map(|()| directory),
             None => Ok(self.reach(Capability::Files)?.cwd),
         }

@@ -1,6 +1,6 @@
 //! `process`: the entry's own command, or a program in the runner's group.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wasmtime::component::Resource;
 
@@ -20,18 +20,18 @@ use crate::system::process::{Command, Exit, Stdio, signal_name};
 
 /// A plugin's child.
 pub struct Child {
-    child: children::Child,
+    running: children::Child,
     /// Whether its output is for the user rather than the plugin.
     shown: bool,
     passthrough: Option<PassthroughGuard>,
 }
 
 impl State {
-    fn own_command(&mut self, cwd: PathBuf) -> Result<Command> {
+    fn own_command(&mut self, cwd: &Path) -> Result<Command> {
         let program = command_options(&self.scope.options)
             .and_then(|options| serde_json::from_value::<Program>(options).ok())
             .ok_or_else(|| self.deny("tried to start a program, but its entry names none"))?;
-        Ok(program.command(&cwd))
+        Ok(program.command(cwd))
     }
 
     fn group_command(&mut self, program: &str, cwd: PathBuf) -> Result<Command> {
@@ -62,7 +62,7 @@ impl Host for State {
             self.require(Capability::ProcessArgs)?;
         }
         let command = match &request.program {
-            None => self.own_command(reach.cwd)?.args(request.arguments),
+            None => self.own_command(&reach.cwd)?.args(request.arguments),
             Some(path) => self.group_command(path, reach.cwd)?.args(request.arguments).args(["--"]),
         };
         let command = command.args(self.unit_arguments(request.units)?).envs(request.environment);
@@ -76,8 +76,8 @@ impl Host for State {
             _ => Stdio::Capture,
         };
         let passthrough = passthrough.map(Passthrough::begin);
-        let child = reach.children.spawn(command.stdio(stdio))?;
-        Ok(self.table.push(Child { child, shown, passthrough })?)
+        let running = reach.children.spawn(command.stdio(stdio))?;
+        Ok(self.table.push(Child { running, shown, passthrough })?)
     }
 
     async fn variable(&mut self, name: String) -> Result<Option<String>> {
@@ -105,9 +105,9 @@ impl HostChild for State {
     async fn next(&mut self, handle: Resource<Child>) -> Result<Activity> {
         loop {
             let child = self.table.get_mut(&handle)?;
-            match child.child.next().await? {
+            match child.running.next().await? {
                 children::Activity::Output(channel, bytes) if child.shown => {
-                    self.show(channel, &bytes)
+                    self.show(channel, &bytes);
                 }
                 children::Activity::Output(channel, bytes) => {
                     let channel = match channel {
