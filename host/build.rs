@@ -1,5 +1,7 @@
 //! Cargo cannot see what `include_dir!` embeds, so it is told here.
 
 fn main() {
-    println!("cargo::rerun-if-changed=builtin");
+    for directory in ["builtin", "templates"] {
+        println!("cargo::rerun-if-changed={directory}");
+    }
 }

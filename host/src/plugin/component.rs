@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use globset::{GlobBuilder, GlobSet};
 use serde_json::Value;
 use wasmtime::component::InstancePre;
 
 use super::bindings::guest;
-use super::distribution::{Origin, Source};
+use super::bindings::guest::plugin::{Configuration, Description, OptionProblem};
+use super::distribution::{Id, Origin, Source};
 use super::engine::Runtime;
 use super::grants::{Capability, Grant, Grants};
 use super::instance::{Instance, Launcher, QUICK_CALL, State};
@@ -78,40 +79,45 @@ pub(crate) struct Plugin {
 impl Plugin {
     pub(super) async fn compile(
         runtime: Arc<Runtime>,
-        id: &str,
+        id: Option<&str>,
         source: Source,
         settings: &PluginSettings,
     ) -> Result<Self> {
-        let heading = format!("cannot load the plugin {id} ({})", source.origin);
+        let heading = match id {
+            Some(id) => format!("cannot load the plugin {id} ({})", source.origin),
+            None => format!("cannot load {}", source.origin),
+        };
         Self::try_compile(runtime, id, source, settings).await.context(heading)
     }
 
     async fn try_compile(
         runtime: Arc<Runtime>,
-        id: &str,
+        id: Option<&str>,
         Source { bytes, sha256, origin }: Source,
         settings: &PluginSettings,
     ) -> Result<Self> {
-        let (kind, name) =
-            Kind::split(id).context("its name must start with probe-, runner- or formatter-")?;
+        let misnamed = "its name must start with probe-, runner- or formatter-";
+        let claim = id.map(|id| Kind::split(id).context(misnamed)).transpose()?;
         let component = tokio::task::spawn_blocking(move || runtime.compile(&bytes)).await?;
         let component = component.map_err(|error| {
             let cause = format!("{error:#}");
             let cause = cause.lines().next().unwrap_or_default();
             anyhow!("it is damaged, or no shakedown plugin; build or fetch it again ({cause})")
         })?;
-        if !kind.is_exported_by(&component) {
-            match Kind::ALL.into_iter().find(|other| other.is_exported_by(&component)) {
-                Some(other) => bail!("it is a {other}, not a {kind}; name it {other}-{name}.wasm"),
-                None => bail!("it does not export the interface shakedown:plugin/{kind}"),
-            }
-        }
+        let mut kinds = claim.iter().map(|(kind, _)| *kind).chain(Kind::ALL);
+        let kind = kinds.find(|kind| kind.is_exported_by(&component));
+        let kind = kind.context("it exports none of the interfaces probe, runner and formatter")?;
 
         let memory_mib = settings.memory_mib.unwrap_or(DEFAULT_MEMORY_MIB);
-        let launcher = Launcher { id: id.to_owned(), component, memory_mib };
+        let mut launcher = Launcher { id: id.unwrap_or("it").to_owned(), component, memory_mib };
         let description = describe(&launcher).await?;
         let own_name = &description.name;
-        ensure!(own_name == name, "it calls itself {own_name:?}; name it {kind}-{own_name}.wasm");
+        let id: Id = kind.id(own_name).parse()?;
+        if let Some((claimed, name)) = claim {
+            ensure!(claimed == kind, "it is a {kind}, not a {claimed}; name it {id}.wasm");
+            ensure!(own_name == name, "it calls itself {own_name:?}; name it {id}.wasm");
+        }
+        launcher.id = id.to_string();
 
         let declared: Result<BTreeSet<Capability>, _> =
             description.capabilities.iter().map(|name| name.parse()).collect();
@@ -128,7 +134,7 @@ impl Plugin {
         let globs = globs.map(|glob| GlobBuilder::new(glob).case_insensitive(true).build());
         let secret_options = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
         Ok(Self {
-            id: id.to_owned(),
+            id: id.to_string(),
             kind,
             origin,
             sha256,
@@ -136,9 +142,22 @@ impl Plugin {
             summary: description.summary,
             schema,
             secret_options: secret_options.context("its list of secret options is invalid")?,
-            grants: Arc::new(Grants { id: id.to_owned(), declared, granted }),
+            grants: Arc::new(Grants { id: id.to_string(), declared, granted }),
             launcher,
         })
+    }
+
+    /// Has the plugin check `options`, with no capability.
+    pub(super) async fn configure(
+        &self,
+        options: &Value,
+    ) -> Result<Result<Configuration, Vec<OptionProblem>>> {
+        let call = async {
+            let (mut instance, guest) = start_bare(&self.launcher).await?;
+            let answer = guest.call_configure(&mut instance.store, &options.to_string()).await;
+            instance.judge(answer)
+        };
+        self.launcher.within(QUICK_CALL, call).await
     }
 
     /// The `type` that users write.
@@ -166,15 +185,20 @@ impl Plugin {
     }
 }
 
-async fn describe(launcher: &Launcher) -> Result<guest::plugin::Description> {
+async fn describe(launcher: &Launcher) -> Result<Description> {
+    let call = async {
+        let (mut instance, guest) = start_bare(launcher).await?;
+        let answer = guest.call_describe(&mut instance.store).await;
+        instance.judge(answer)
+    };
+    launcher.within(QUICK_CALL, call).await
+}
+
+/// An instance with no capability, and the exports that every plugin has.
+async fn start_bare(launcher: &Launcher) -> Result<(Instance, guest::plugin::Guest)> {
     let indices = guest::plugin::GuestIndices::new(&launcher.component)
         .map_err(|_| anyhow!("it does not export the interface shakedown:plugin/plugin"))?;
-    launcher
-        .within(QUICK_CALL, async {
-            let mut instance = Instance::new(launcher, None, Scope::default()).await?;
-            let guest = indices.load(&mut instance.store, &instance.exports)?;
-            let answer = guest.call_describe(&mut instance.store).await;
-            instance.judge(answer)
-        })
-        .await
+    let mut instance = Instance::new(launcher, None, Scope::default()).await?;
+    let guest = indices.load(&mut instance.store, &instance.exports)?;
+    Ok((instance, guest))
 }

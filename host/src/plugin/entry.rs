@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::bindings::guest;
 use super::component::Plugin;
-use super::instance::{Instance, QUICK_CALL};
+use super::instance::Instance;
 use super::scope::Scope;
 use crate::plan::config::{Options, Program};
 use crate::plan::template::StandIns;
@@ -40,15 +39,8 @@ impl Entry {
             shape::deserialize::<Program>(&command, key)?;
         }
 
-        let answer = plugin.launcher.within(QUICK_CALL, async {
-            let mut instance = Instance::new(&plugin.launcher, None, Scope::default()).await?;
-            let indices = guest::plugin::GuestIndices::new(&plugin.launcher.component)?;
-            let guest = indices.load(&mut instance.store, &instance.exports)?;
-            let answer = guest.call_configure(&mut instance.store, &trial.to_string()).await;
-            instance.judge(answer)
-        });
-        let answer =
-            answer.await.map_err(|error| key.error(format!("cannot be checked: {error:#}")))?;
+        let answer = plugin.configure(&trial).await;
+        let answer = answer.map_err(|error| key.error(format!("cannot be checked: {error:#}")))?;
         let configuration = answer.map_err(|problems| match problems.first() {
             Some(problem) => key.nested(&problem.key).error(stand_ins.restore(&problem.message)),
             None => key.error(format!("is refused by {}, which gives no reason", plugin.id)),

@@ -1,5 +1,6 @@
 //! The plugin host: finding, compiling and calling components, and all that they may reach.
 
+pub(crate) mod authoring;
 mod bindings;
 mod component;
 pub(crate) mod distribution;
@@ -81,27 +82,32 @@ impl Plugins {
         if let Some(plugin) = self.loaded(id) {
             return Ok(Some(plugin));
         }
-        let settings = self.0.settings.get(id).cloned().unwrap_or_default();
-        let Some(source) = self.0.catalog.read(id, settings.replace).await? else {
+        let Some(source) = self.0.catalog.read(id, self.settings(id).replace).await? else {
             return Ok(None);
         };
-        let plugin = Arc::new(self.compile(id, source, &settings).await?);
+        let plugin = Arc::new(self.compile(Some(id), source).await?);
         self.0.loaded.locked().insert(id.to_owned(), Arc::clone(&plugin));
         Ok(Some(plugin))
     }
 
-    /// Compiles a plugin that need not be in the catalog.
+    /// What the config says about the plugin of this id.
+    pub(crate) fn settings(&self, id: &str) -> PluginSettings {
+        self.0.settings.get(id).cloned().unwrap_or_default()
+    }
+
+    /// Compiles a plugin that need not be in the catalog. With no `id` to hold it to, it is taken
+    /// for what it says it is, and granted nothing.
     pub(crate) async fn compile(
         &self,
-        id: &str,
+        id: Option<&str>,
         source: distribution::Source,
-        settings: &PluginSettings,
     ) -> Result<Plugin> {
         let start = || Runtime::new().map(Arc::new).map_err(|error| format!("{error:#}"));
         let runtime = self.0.runtime.get_or_init(start).clone();
         let runtime =
             runtime.map_err(|cause| anyhow!("cannot start the plugin engine: {cause}"))?;
-        Plugin::compile(runtime, id, source, settings).await
+        let settings = id.map(|id| self.settings(id)).unwrap_or_default();
+        Plugin::compile(runtime, id, source, &settings).await
     }
 
     pub(crate) fn loaded(&self, id: &str) -> Option<Arc<Plugin>> {

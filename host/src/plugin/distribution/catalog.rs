@@ -51,8 +51,14 @@ impl fmt::Display for Origin {
 }
 
 impl Source {
+    /// Whatever is at `location` now, pinned or not. A relative path is taken from `base`.
+    pub(crate) async fn get(location: &Location, base: &Path) -> Result<Self> {
+        let (bytes, exact) = download::get(location, base).await?;
+        Self::external(bytes, exact, None)
+    }
+
     /// Bytes from outside the binary, which must be the pinned ones if there is a `pin`.
-    pub(crate) fn external(bytes: Vec<u8>, location: Location, pin: Option<&Pin>) -> Result<Self> {
+    fn external(bytes: Vec<u8>, location: Location, pin: Option<&Pin>) -> Result<Self> {
         let digest = Digest::of(&bytes);
         if let Some(pin) = pin {
             pin.check(&digest, &location)?;
@@ -72,13 +78,14 @@ impl Source {
 /// The plugin directory, then the lock, then the built-ins.
 #[derive(Debug, Clone)]
 pub(crate) struct Catalog {
-    root: PathBuf,
+    pub(super) root: PathBuf,
     /// Relative to the root, if it is below it.
-    directory: PathBuf,
-    files: BTreeMap<Id, PathBuf>,
+    pub(super) directory: PathBuf,
+    pub(super) files: BTreeMap<Id, PathBuf>,
     misnamed: Vec<PathBuf>,
-    lock: Lock,
-    locked: bool,
+    pub(super) lock: Lock,
+    only_pinned: bool,
+    downloads: bool,
 }
 
 impl Catalog {
@@ -95,17 +102,48 @@ impl Catalog {
         };
         let (mut files, mut misnamed) = (BTreeMap::new(), Vec::new());
         for path in names.into_iter().map(|name| directory.join(name)) {
-            match id_of(&path) {
+            match Id::of_file(&path) {
                 Some(id) => drop(files.insert(id, path)),
                 None => misnamed.push(path),
             }
         }
         let lock = Lock::read(root)?;
-        Ok(Self { root: root.to_owned(), directory, files, misnamed, lock, locked })
+        Ok(Self {
+            root: root.to_owned(),
+            directory,
+            files,
+            misnamed,
+            lock,
+            only_pinned: locked,
+            downloads: !locked,
+        })
+    }
+
+    /// The same plugins, of which it will download none.
+    pub(crate) fn offline(self) -> Self {
+        Self { downloads: false, ..self }
+    }
+
+    /// The same plugins, as `--locked` has them.
+    pub(crate) fn locked(self) -> Self {
+        Self { only_pinned: true, ..self.offline() }
+    }
+
+    pub(crate) fn is_built_in(id: &str) -> bool {
+        BUILT_IN.contains(format!("{id}.wasm"))
+    }
+
+    pub(crate) fn pins(&self) -> &BTreeMap<Id, Pin> {
+        &self.lock.plugins
+    }
+
+    /// The ids in the plugin directory.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Id> {
+        self.files.keys()
     }
 
     pub(crate) fn ids(&self) -> BTreeSet<String> {
-        let built_in = BUILT_IN.files().filter_map(|file| id_of(file.path()));
+        let built_in = BUILT_IN.files().filter_map(|file| Id::of_file(file.path()));
         let external = self.files.keys().chain(self.lock.plugins.keys()).cloned();
         built_in.chain(external).map(|id| id.to_string()).collect()
     }
@@ -139,8 +177,8 @@ impl Catalog {
         );
         let pin = self.lock.plugins.get(id);
         let bytes = match (&location, pin) {
-            (_, None) if self.locked => bail!(
-                "{location} is not pinned in {}, and --locked is set; run `shakedown plugin lock`",
+            (_, None) if self.only_pinned => bail!(
+                "{location} is not pinned in {}; run `shakedown plugin lock`",
                 lock::FILE_NAME
             ),
             (Location::Url(_) | Location::Registry(_), Some(pin)) => self.stored(id, pin).await?,
@@ -150,7 +188,7 @@ impl Catalog {
     }
 
     /// Where the project's own plugin of this id comes from.
-    fn location(&self, id: &str) -> Option<Location> {
+    pub(super) fn location(&self, id: &str) -> Option<Location> {
         let file = self.files.get(id).cloned().map(Location::File);
         file.or_else(|| Some(self.lock.plugins.get(id)?.source.clone()))
     }
@@ -160,13 +198,16 @@ impl Catalog {
         let path = store.path(&pin.sha256);
         if path.exists() {
             let bytes = download::read_file(&path)?;
-            pin.check(&Digest::of(&bytes), format_args!("the stored copy of {id}"))?;
+            let checked = pin.check(&Digest::of(&bytes), path.display());
+            checked
+                .with_context(|| format!("`shakedown plugin fetch` can repair the stored {id}"))?;
             return Ok(bytes);
         }
-        ensure!(
-            !self.locked,
-            "{id} has not been downloaded, and --locked downloads nothing; run `shakedown plugin fetch`"
-        );
+        ensure!(self.downloads, "{id} has not been downloaded; run `shakedown plugin fetch`");
+        self.download(pin, &store).await
+    }
+
+    pub(super) async fn download(&self, pin: &Pin, store: &Store) -> Result<Vec<u8>> {
         let (bytes, _) = download::get(&pin.source, &self.root).await?;
         pin.check(&Digest::of(&bytes), &pin.source)?;
         store.insert(&bytes)?;
@@ -178,16 +219,8 @@ fn wasm_files(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let names = fs::read_dir(directory)?.map(|entry| Ok(PathBuf::from(entry?.file_name())));
     let mut names: Vec<_> = names.collect::<io::Result<_>>()?;
     // Hidden files are editors' and file systems' own, such as macOS's `._probe-x.wasm`.
-    names.retain(|name| is_wasm(name) && !name.to_string_lossy().starts_with('.'));
+    names.retain(|name| !name.to_string_lossy().starts_with('.'));
+    names.retain(|name| name.extension().is_some_and(|extension| extension == "wasm"));
     names.sort();
     Ok(names)
-}
-
-fn is_wasm(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "wasm")
-}
-
-/// The id that a file's name claims.
-fn id_of(path: &Path) -> Option<Id> {
-    path.file_stem().filter(|_| is_wasm(path))?.to_str()?.parse().ok()
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,11 @@ pub(crate) struct Id(String);
 pub(crate) struct InvalidId(String);
 
 impl Id {
+    /// The id that a file's name claims.
+    pub(crate) fn of_file(path: &Path) -> Option<Self> {
+        path.file_name()?.to_str()?.strip_suffix(".wasm")?.parse().ok()
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,7 +1,7 @@
 //! Where a plugin can be had, as users write it and as the lock records it.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -16,6 +16,18 @@ pub(crate) enum Location {
     File(PathBuf),
     Url(Url),
     Registry(Reference),
+}
+
+impl Location {
+    /// Like `parse`, but `oci://` may be left off a tagged reference that names no file.
+    pub(crate) fn from_argument(text: &str) -> Result<Self> {
+        match parse_reference(text) {
+            Ok(reference) if is_tagged(text) && !Path::new(text).exists() => {
+                Ok(Self::Registry(reference))
+            }
+            _ => text.parse(),
+        }
+    }
 }
 
 impl FromStr for Location {
@@ -47,6 +59,11 @@ pub(crate) fn parse_reference(text: &str) -> Result<Reference> {
         |(first, _): (&str, &str)| first == "localhost" || first.contains(['.', ':']);
     let reference = text.parse().ok().filter(|_| text.split_once('/').is_some_and(names_registry));
     reference.context("an OCI reference must look like ghcr.io/owner/probe-name:1.0.0")
+}
+
+/// Whether a reference has a tag or a digest of its own. Parsing gives any other the tag `latest`.
+pub(crate) fn is_tagged(reference: &str) -> bool {
+    reference.rsplit('/').next().is_some_and(|last| last.contains(':'))
 }
 
 /// Whether nobody on the network can change what `url` serves.

@@ -1,6 +1,7 @@
 //! `shakedown.lock`. This is stored data: keys are only ever added.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -67,10 +68,24 @@ impl Lock {
         Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?)
     }
 
-    pub(crate) fn write(&self, root: &Root) -> Result<()> {
-        let text = serde_json::to_string_pretty(self)? + "\n";
-        let written = root.write(FILE_NAME.as_ref(), text.as_bytes());
-        written.with_context(|| format!("cannot write {FILE_NAME}"))
+    /// Changes the lock as it is now, so that two commands at once both take effect.
+    pub(crate) fn edit(root: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let failure = || format!("cannot write {FILE_NAME}");
+        // The file itself is replaced on every write, so its directory is what is held.
+        let turn = File::open(root).with_context(failure)?;
+        // Some network file systems cannot lock. The write is still atomic there.
+        let _ = turn.lock();
+        let mut lock = Self::read(root)?;
+        change(&mut lock);
+        let text = serde_json::to_string_pretty(&lock)? + "\n";
+        Root::open(root)
+            .and_then(|root| root.write(FILE_NAME.as_ref(), text.as_bytes()))
+            .with_context(failure)
+    }
+
+    /// Takes this release's built-ins as the ones to expect.
+    pub(crate) fn accept_built_ins(&mut self) {
+        THIS_RELEASE.clone_into(&mut self.shakedown);
     }
 
     pub(crate) fn warning(&self) -> Option<String> {
@@ -85,6 +100,10 @@ impl Lock {
 }
 
 impl Pin {
+    pub(crate) fn new(version: &str, source: Location, bytes: &[u8]) -> Self {
+        Self { version: version.to_owned(), source, sha256: Digest::of(bytes) }
+    }
+
     /// Refuses any bytes but the pinned ones. `holder` is where they were found.
     pub(crate) fn check(&self, found: &Digest, holder: impl std::fmt::Display) -> Result<()> {
         ensure!(
@@ -93,8 +112,7 @@ impl Pin {
             self.sha256,
             match self.source {
                 Location::File(_) => "If you meant to change it, run `shakedown plugin lock`.",
-                _ =>
-                    "`shakedown plugin fetch` restores the pinned file; `plugin add` pins another.",
+                _ => "If you meant to change it, run `shakedown plugin add` again.",
             }
         );
         Ok(())

@@ -2,6 +2,7 @@
 
 mod binary;
 mod catalog;
+mod changes;
 mod digest;
 mod download;
 mod id;
@@ -11,6 +12,11 @@ mod registry;
 mod store;
 
 pub(crate) use catalog::{Catalog, Origin, Source};
+pub(crate) use digest::Digest;
+pub(crate) use id::Id;
+pub(crate) use location::{Location, is_tagged, parse_reference};
+pub(crate) use lock::{FILE_NAME as LOCK_FILE, Pin};
+pub(crate) use registry::{Artifact, push};
 
 /// The largest plugin. Python and JavaScript plugins, which carry an interpreter, are under 20 MiB.
 const SIZE_LIMIT: u64 = 128 << 20;

@@ -1,0 +1,134 @@
+//! `shakedown plugin`.
+
+mod author;
+mod manage;
+mod show;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::Invocation;
+use super::project::Project;
+use crate::plan::ConfigError;
+use crate::plugin::authoring::scaffold::Language;
+use crate::plugin::distribution::{Catalog, Digest, Id, Location, Origin, Source};
+use crate::plugin::{Kind, Plugin, Plugins};
+
+/// Add, pin, write and publish plugins
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// List the plugins that this project can use
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what a plugin asks for, and its options
+    Inspect {
+        /// An id such as probe-tcp, a file, an https URL or an OCI reference
+        plugin: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Copy a plugin into the project, or download and pin one
+    Add {
+        /// A file, an https URL or an OCI reference
+        source: String,
+        /// Refuse it unless it has this hash
+        #[arg(long, value_name = "HASH")]
+        sha256: Option<Digest>,
+    },
+    /// Remove a plugin's file and its pin
+    Remove {
+        /// Its id, such as runner-mine
+        id: Id,
+    },
+    /// Pin the plugins in use in shakedown.lock
+    Lock {
+        /// Further plugins to pin
+        #[arg(value_name = "ID")]
+        ids: Vec<Id>,
+    },
+    /// Download the pinned plugins, so that runs need no network
+    Fetch,
+    /// Check that every pin matches, and that every plugin in use is pinned
+    Verify,
+    /// Start a plugin in ./KIND-NAME
+    New {
+        /// What it is
+        kind: Kind,
+        /// The type that users will write
+        name: String,
+        /// What to write it in
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
+    /// Check a built plugin against the contract, and run its cases
+    Test {
+        /// The component
+        file: PathBuf,
+        /// Its cases [default: plugin-cases.json, if there is one]
+        #[arg(long, value_name = "FILE")]
+        cases: Option<PathBuf>,
+    },
+    /// Push a plugin to an OCI registry, with Docker's credentials
+    Publish {
+        /// The component
+        file: PathBuf,
+        /// Such as ghcr.io/you/probe-mine:1.0.0; the tag is the plugin's version by default
+        reference: String,
+    },
+}
+
+/// Whatever stops one of these commands is a refusal of its input.
+pub(super) async fn run(args: Args, invocation: &Invocation) -> Result<u8> {
+    dispatch(args.command, invocation).await.map_err(|error| ConfigError::from(error).into())
+}
+
+async fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
+    match command {
+        Command::List { json } => show::list(json, invocation).await,
+        Command::Inspect { plugin, json } => show::inspect(&plugin, json, invocation).await,
+        Command::Add { source, sha256 } => manage::add(&source, sha256, invocation).await,
+        Command::Remove { id } => manage::remove(&id, invocation).await,
+        Command::Lock { ids } => manage::lock(ids, invocation).await,
+        Command::Fetch => manage::fetch(invocation).await,
+        Command::Verify => manage::verify(invocation).await,
+        Command::New { kind, name, lang } => author::new(kind, &name, lang, invocation),
+        Command::Test { file, cases } => author::test(file, cases, invocation).await,
+        Command::Publish { file, reference } => author::publish(file, &reference, invocation).await,
+    }
+}
+
+/// Reads a source that the user named. A relative path starts from `--cwd`, as `--config` does.
+async fn obtain(location: &Location, invocation: &Invocation) -> Result<Source> {
+    Source::get(location, &invocation.project.directory()?).await
+}
+
+/// Compiles a plugin from outside the project. A file that is named like an id must live up to it.
+async fn identify(source: &Source, plugins: &Plugins) -> Result<Plugin> {
+    let claim = match &source.origin {
+        Origin::External(Location::File(path)) => Id::of_file(path),
+        _ => None,
+    };
+    plugins.compile(claim.as_ref().map(Id::as_str), source.clone()).await
+}
+
+/// The project's plugins, under other rules than its flags gave.
+fn plugins_from(project: &Project, catalog: Catalog) -> Plugins {
+    Plugins::new(catalog, project.config.plugins.clone())
+}
+
+/// A plugin's own words, which must not steer the terminal or start a line.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
