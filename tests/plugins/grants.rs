@@ -1,0 +1,160 @@
+//! Each capability, allowed and refused, and the edges of its scope.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use super::Scene;
+
+/// The config line that a refusal must show, up to the grant in question.
+fn needs(grant: &str) -> String {
+    format!("needs the grant {grant}; to allow it, add to the config: \"plugins\"")
+}
+
+/// An entry whose command writes its arguments and one variable to the file `ran`.
+fn with_command(act: &str, target: &str) -> Value {
+    let args = ["-c", r#"echo "[$*] [$PLANTED]" > ran"#, "sh"];
+    json!({ "act": act, "target": target, "executable": "sh", "args": args })
+}
+
+fn listener() -> (TcpListener, u16) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    (listener, port)
+}
+
+fn was_reached(listener: &TcpListener) -> bool {
+    listener.set_nonblocking(true).unwrap();
+    listener.accept().is_ok()
+}
+
+#[test]
+fn network_reaches_the_entrys_own_address_and_granted_ones_only() {
+    let ((own, own_port), (other, other_port)) = (listener(), listener());
+    let connecting = |port: u16, act: &str, scheme: &str| {
+        let target = format!("{scheme}127.0.0.1:{port}");
+        let entry = json!({ "act": act, "target": target, "host": "127.0.0.1", "port": own_port, "shrug": true });
+        Scene::new("probe", entry)
+    };
+    connecting(own_port, "connect", "").run().exits(0);
+    assert!(was_reached(&own));
+
+    let grant = format!("network:127.0.0.1:{other_port}");
+    for (act, scheme) in [("connect", ""), ("request", "http://")] {
+        let scene = connecting(other_port, act, scheme).granting(&["network"]);
+        scene.is_stopped(&format!("may not connect to 127.0.0.1:{other_port}")).says(&grant);
+    }
+    assert!(!was_reached(&other));
+    connecting(other_port, "connect", "").granting(&[&grant]).run().exits(0);
+    assert!(was_reached(&other));
+}
+
+#[test]
+fn a_runner_reaches_its_base_url_and_no_redirect_leads_it_further() {
+    let ((base, base_port), (other, other_port)) = (listener(), listener());
+    std::thread::spawn(move || {
+        let (mut stream, _) = base.accept().unwrap();
+        BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+        let location = format!("Location: http://127.0.0.1:{other_port}/");
+        write!(stream, "HTTP/1.1 302 Found\r\n{location}\r\nContent-Length: 0\r\n\r\n").unwrap();
+    });
+    let url = format!("http://127.0.0.1:{base_port}/");
+    let scene = Scene::new("runner", json!({ "act": "request", "target": url, "baseUrl": url }));
+    scene.run().exits(0).says("status 302");
+    assert!(!was_reached(&other));
+}
+
+#[test]
+fn services_shows_the_entrys_own_service_only() {
+    let watching = || Scene::new("runner", json!({ "act": "watch-service", "service": "web" }));
+    watching().is_stopped(&needs("services"));
+    watching().granting(&["services"]).run().exits(0).says("saw web");
+
+    let mut prying =
+        Scene::new("runner", json!({ "act": "read-logs", "target": "db", "service": "web" }));
+    prying.config["processes"]["db"] = json!({ "executable": "sleep", "args": ["600"] });
+    prying.granting(&["services"]).run().exits(1).says("its service has no replica db");
+}
+
+#[test]
+fn process_starts_the_entrys_own_command_only() {
+    for kind in ["probe", "runner"] {
+        let scene = Scene::new(kind, with_command("run-own-command", ""));
+        scene.is_stopped(&needs("process"));
+        assert!(!scene.project.has("ran"));
+        let scene = scene.granting(&["process"]);
+        scene.run().exits(0);
+        assert_eq!(scene.project.read("ran"), "[] []\n");
+    }
+    for (act, target, refusal) in
+        [("run-program", "other.sh", "may not start"), ("pass-unit", "--planted", "named the unit")]
+    {
+        let scene = Scene::new("runner", with_command(act, target)).granting(&["process"]);
+        scene.project.script("other.sh", "touch ran");
+        scene.is_stopped(refusal);
+        assert!(!scene.project.has("ran"));
+    }
+}
+
+#[test]
+fn process_args_is_needed_for_any_word_of_the_plugins_choosing() {
+    let acts = [
+        ("pass-argument", "extra", Some("[extra] []\n")),
+        ("pass-variable", "extra", Some("[] [extra]\n")),
+        ("ask-variable", "HOST_VARIABLE", None),
+        ("stage-file", "hook.py", None),
+    ];
+    for (act, target, ran) in acts {
+        let scene = Scene::new("runner", with_command(act, target)).granting(&["process"]);
+        scene.is_stopped(&needs("process-args")).never_says("of the host");
+        assert!(!scene.project.has("ran"));
+        let scene = scene.granting(&["process", "process-args"]);
+        scene.run().exits(0);
+        assert_eq!(scene.project.has("ran").then(|| scene.project.read("ran")).as_deref(), ran);
+    }
+}
+
+#[test]
+fn a_grant_is_no_use_to_a_plugin_that_did_not_declare_it() {
+    let scene = Scene::new("probe", with_command("pass-argument", "extra"));
+    let scene = scene.granting(&["process", "process-args"]);
+    scene.is_stopped("used the capability process-args, which it does not declare");
+}
+
+#[test]
+fn files_opens_the_selected_tests_only() {
+    let reading = |target: &str| {
+        let scene = Scene::new(
+            "runner",
+            json!({ "act": "read-file", "target": target, "files": ["*.txt"] }),
+        );
+        scene.project.write("a.txt", "a test").write(".env", "private");
+        scene
+    };
+    reading("a.txt").is_stopped(&needs("files"));
+    reading("a.txt").granting(&["files"]).run().exits(0).says("it holds a test");
+    for target in [".env", "../.env", "a.txt/../.env"] {
+        reading(target).granting(&["files"]).is_stopped("may not read").never_says("private");
+    }
+}
+
+#[test]
+fn containers_needs_its_grant() {
+    let starting = || Scene::new("runner", json!({ "act": "start-container" }));
+    starting().is_stopped(&needs("containers"));
+    starting().granting(&["containers"]).run().exits(1).says("only runs in an outcome tree");
+}
+
+#[test]
+fn no_grant_holds_while_options_are_checked() {
+    let mut entry = with_command("run-own-command", "");
+    entry["early"] = json!(true);
+    let Scene { project, config, .. } = Scene::new("runner", entry).granting(&["process"]);
+    project
+        .configure(config)
+        .run(&[])
+        .exits(2)
+        .says("runner-unruly used a capability in a call that has none");
+    assert!(!project.has("ran"));
+}
