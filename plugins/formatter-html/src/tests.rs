@@ -56,3 +56,18 @@ fn the_axis_has_a_few_round_ticks() {
         assert_eq!(Timeline::new(&evidence.run).ticks().collect::<Vec<_>>(), expected);
     }
 }
+
+#[test]
+fn a_replica_that_died_is_not_hidden_by_one_that_runs() {
+    let span = |status, from, to| json!({ "kind": "service", "name": "db", "status": status, "startMs": from, "endMs": to });
+    let mut evidence = evidence(json!({
+        "errors": { "service": "db" },
+        "services": [{ "name": "db-1", "state": "running" }, { "name": "db-2", "state": "exited" }],
+        "timeline": [span("running", 0, 9), span("running", 1, 5), span("failed", 5, 9)],
+    }));
+    evidence.logs = vec![("db/db-1".into(), "fine".into()), ("db/db-2".into(), "FATAL".into())];
+    let page = Page::new(&evidence);
+    assert_eq!(page.culprit, Some(("db/db-2".into(), "FATAL".into())));
+    let summaries: Vec<_> = page.timeline.groups[0].1.iter().map(|it| &it.summary).collect();
+    assert_eq!(summaries, ["running", "failed"]);
+}

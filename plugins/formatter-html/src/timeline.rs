@@ -1,7 +1,5 @@
 //! What happened when: a track for each phase, service and probe.
 
-use std::collections::BTreeMap;
-
 use reporting::text;
 use shakedown_sdk::formatter::{Run, Span};
 
@@ -58,14 +56,18 @@ impl Timeline {
 
 fn tracks(run: &Run, kind: &str) -> Vec<Track> {
     let mut tracks: Vec<Track> = Vec::new();
-    let mut places = BTreeMap::new();
     for span in run.timeline.iter().filter(|span| span.kind == kind) {
-        let place = *places.entry((span.job, &span.name)).or_insert(tracks.len());
-        if place == tracks.len() {
-            let job = span.job.map(|job| format!("job {job}: ")).unwrap_or_default();
-            let (name, reason) = (job + &text::line(&span.name), reason(run, span));
+        let job = span.job.map(|job| format!(" (job {job})")).unwrap_or_default();
+        let name = text::line(&span.name) + &job;
+        // Replicas share a name, and each needs a track of its own.
+        let is_free =
+            |track: &Track| track.bars.last().is_some_and(|bar| bar.end_ms <= span.start_ms);
+        let place = tracks.iter().position(|it| it.name == name && is_free(it));
+        let place = place.unwrap_or_else(|| {
+            let reason = reason(run, span);
             tracks.push(Track { name, summary: String::new(), reason, bars: Vec::new() });
-        }
+            tracks.len() - 1
+        });
         let (status, took) = (text::line(&span.status), span.end_ms.saturating_sub(span.start_ms));
         let title =
             format!("{status}: {} from {}", text::duration(took), text::duration(span.start_ms));
@@ -74,7 +76,7 @@ fn tracks(run: &Run, kind: &str) -> Vec<Track> {
         track.bars.push(Bar {
             start_ms: span.start_ms,
             end_ms: span.end_ms,
-            tone: tone(run, span),
+            tone: tone(span),
             title,
         });
     }
@@ -87,14 +89,11 @@ fn reason(run: &Run, span: &Span) -> Option<String> {
     probe.reason.as_deref().map(text::line)
 }
 
-fn tone(run: &Run, span: &Span) -> &'static str {
-    let at_fault =
-        run.errors.service.as_deref().is_some_and(|it| reporting::is_log_of(&span.name, it));
+fn tone(span: &Span) -> &'static str {
     match span.status.as_str() {
         "ok" if span.kind == "phase" => "neutral",
         "ok" | "running" | "healthy" => "passed",
         "failed" | "unhealthy" | "dead" => "failed",
-        "exited" if at_fault => "failed",
         "exited" => "skipped",
         _ => "left",
     }

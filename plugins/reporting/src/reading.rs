@@ -70,15 +70,19 @@ pub fn unmet_probes(run: &Run) -> impl Iterator<Item = &ProbeRecord> {
 
 /// Whether the log called `name` is that of `service`, or of one of its replicas.
 pub fn is_log_of(name: &str, service: &str) -> bool {
-    name.split([' ', '/']).next() == Some(service)
+    name.split('/').next() == Some(service)
 }
 
-/// The name and the last lines of the log of the service at fault.
+/// The name and the last lines of the log of the service at fault: of a replica that has stopped,
+/// if there is one.
 pub fn culprit_log(evidence: &Evidence) -> Option<(String, String)> {
     const LINES: usize = 20;
     let service = evidence.run.errors.service.as_ref()?;
-    let mut logs = evidence.logs.iter().filter(|(_, log)| !log.trim().is_empty());
-    let (name, log) = logs.find(|(name, _)| is_log_of(name, service))?;
+    let stopped = |name: &str| {
+        evidence.run.services.iter().any(|it| it.state != "running" && name.ends_with(&it.name))
+    };
+    let logs = evidence.logs.iter().filter(|(name, _)| is_log_of(name, service));
+    let (name, log) = logs.min_by_key(|(name, _)| !stopped(name)).filter(|it| !it.1.is_empty())?;
     Some((text::line(name), text::last_lines(log, LINES)))
 }
 

@@ -1,47 +1,44 @@
 //! The state of a run, as far as its events have told.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::event::{Event, EventKind};
 use crate::evidence::result::{Counts, Phase, ProbeRecord, ProbeStatus};
 use crate::sandbox::Replica;
 
+/// Which sandbox, under `--jobs`.
+type Job = Option<u32>;
+
 #[derive(Debug, Default)]
 pub(super) struct Board {
-    /// One for each sandbox, by job.
-    pub(super) tracks: BTreeMap<Option<u32>, Track>,
+    /// The phase under way.
+    pub(super) phase: Option<Phase>,
+    /// When the last phase began.
+    since_ms: u64,
+    /// By sandbox and service, then by name.
+    replicas: BTreeMap<(Job, String), BTreeMap<String, Replica>>,
+    /// By sandbox, in config order.
+    probes: BTreeMap<(Job, usize), ProbeRecord>,
     /// Known once the tests are selected.
     pub(super) counts: Option<Counts>,
     /// Whether tests have been writing straight to the streams.
     pub(super) passthrough: bool,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Track {
-    /// The phase under way.
-    pub(super) phase: Option<Phase>,
-    /// When the last phase began.
-    pub(super) since_ms: u64,
-    /// By service, then by name.
-    pub(super) replicas: BTreeMap<(String, String), Replica>,
-    /// In config order.
-    pub(super) probes: BTreeMap<usize, ProbeRecord>,
-}
-
 impl Board {
     pub(super) fn apply(&mut self, event: &Event) {
-        let track = self.tracks.entry(event.job).or_default();
         match &event.kind {
             EventKind::PhaseStarted { phase } => {
-                (track.phase, track.since_ms) = (Some(*phase), event.at_ms);
+                (self.phase, self.since_ms) = (Some(*phase), event.at_ms);
             }
-            EventKind::PhaseFinished { .. } => track.phase = None,
+            EventKind::PhaseFinished { .. } => self.phase = None,
             EventKind::Service(replica) => {
-                let key = (replica.service.clone(), replica.name.clone());
-                track.replicas.insert(key, replica.clone());
+                let siblings = self.replicas.entry((event.job, replica.service.clone()));
+                siblings.or_default().insert(replica.name.clone(), replica.clone());
             }
             EventKind::Probe(probe) => {
-                track.probes.insert(probe.index, probe.clone());
+                self.probes.insert((event.job, probe.index), probe.clone());
             }
             &EventKind::Selected { count, .. } => {
                 self.counts = Some(Counts { selected: count, left: count, ..Counts::default() });
@@ -53,31 +50,65 @@ impl Board {
         }
     }
 
-    /// The sandboxes that are in a phase.
-    pub(super) fn busy(&self) -> impl Iterator<Item = (Option<u32>, Phase, &Track)> {
-        self.tracks.iter().filter_map(|(job, track)| Some((*job, track.phase?, track)))
+    /// How long the phase has lasted.
+    pub(super) fn elapsed_ms(&self, now_ms: u64) -> u64 {
+        now_ms.saturating_sub(self.since_ms)
     }
 
-    pub(super) fn is_busy(&self) -> bool {
-        self.busy().next().is_some()
+    pub(super) fn services(&self) -> impl Iterator<Item = Row> {
+        self.replicas.iter().flat_map(move |((job, _), siblings)| {
+            siblings.values().map(move |replica| self.service(*job, replica))
+        })
     }
 
-    pub(super) fn is_testing(&self) -> bool {
-        self.busy().any(|(_, phase, _)| phase == Phase::Test)
+    pub(super) fn probes(&self) -> impl Iterator<Item = Row> {
+        self.probes.iter().map(|((job, _), probe)| Row::of_probe(*job, probe))
+    }
+
+    /// A replica goes by its own name only where its service has several.
+    pub(super) fn service(&self, job: Job, replica: &Replica) -> Row {
+        let Replica { service, name, state, fault, exit_code, health, .. } = replica;
+        let several = self.replicas.get(&(job, service.clone())).is_some_and(|it| it.len() > 1);
+        let (standing, detail) = match (fault, state.as_str(), exit_code, health.as_deref()) {
+            (Some(fault), ..) => (Standing::Failed, fault.clone()),
+            (_, "exited", Some(code), _) => (Standing::Fine, format!("exited with code {code}")),
+            (_, "running", _, None) => (Standing::Fine, state.clone()),
+            (_, "running", _, Some("healthy")) => (Standing::Fine, "healthy".to_owned()),
+            (_, "running", _, Some(health)) => (Standing::Pending, format!("running, {health}")),
+            _ => (Standing::Pending, state.clone()),
+        };
+        Row { standing, label: label(job, if several { name } else { service }), detail }
     }
 }
 
-impl Track {
-    pub(super) fn awaited(&self) -> impl Iterator<Item = &ProbeRecord> {
-        self.probes.values().filter(|probe| probe.status == ProbeStatus::Waiting)
-    }
+/// A replica or a probe, as it is shown.
+pub(super) struct Row {
+    pub(super) standing: Standing,
+    pub(super) label: String,
+    /// A replica's state, or why a probe is not ready.
+    pub(super) detail: String,
+}
 
-    /// The service's name, or the replica's own where the service has several.
-    pub(super) fn name_of<'a>(&self, replica: &'a Replica) -> &'a str {
-        let from = self.replicas.range((replica.service.clone(), String::new())..);
-        let several = from.map(|(_, it)| it).nth(1).is_some_and(|it| it.service == replica.service);
-        if several { &replica.name } else { &replica.service }
+impl Row {
+    pub(super) fn of_probe(job: Job, probe: &ProbeRecord) -> Self {
+        let reason = probe.reason.as_deref().unwrap_or("no answer yet");
+        let (standing, detail) = match probe.status {
+            ProbeStatus::Failed => (Standing::Failed, reason),
+            ProbeStatus::Waiting => (Standing::Pending, reason),
+            ProbeStatus::Ready => (Standing::Fine, ""),
+        };
+        Self { standing, label: label(job, &probe.label), detail: detail.to_owned() }
     }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.label, self.detail)
+    }
+}
+
+fn label(job: Job, name: &str) -> String {
+    job.map_or_else(|| name.to_owned(), |job| format!("{name} (job {job})"))
 }
 
 /// How something stands, most pressing first.
@@ -86,40 +117,4 @@ pub(super) enum Standing {
     Failed,
     Pending,
     Fine,
-}
-
-impl From<&ProbeRecord> for Standing {
-    fn from(probe: &ProbeRecord) -> Self {
-        match probe.status {
-            ProbeStatus::Failed => Self::Failed,
-            ProbeStatus::Waiting => Self::Pending,
-            ProbeStatus::Ready => Self::Fine,
-        }
-    }
-}
-
-impl From<&Replica> for Standing {
-    fn from(replica: &Replica) -> Self {
-        match (replica.state.as_str(), replica.health.as_deref()) {
-            _ if replica.fault.is_some() => Self::Failed,
-            ("running", None | Some("healthy")) | ("exited", _) => Self::Fine,
-            _ => Self::Pending,
-        }
-    }
-}
-
-/// A replica's state, worded to follow its name.
-pub(super) fn condition(replica: &Replica) -> String {
-    let Replica { state, fault, exit_code, health, .. } = replica;
-    match (fault, exit_code, health) {
-        (Some(fault), ..) => fault.clone(),
-        (_, Some(code), _) if state == "exited" => format!("exited with code {code}"),
-        (.., Some(health)) => format!("{state} ({health})"),
-        _ => state.clone(),
-    }
-}
-
-/// Why a probe is not ready.
-pub(super) fn reason(probe: &ProbeRecord) -> &str {
-    probe.reason.as_deref().unwrap_or("no answer yet")
 }

@@ -16,7 +16,7 @@ pub(super) fn is_success(ending: &Ending) -> bool {
     ending.result.outcome == Outcome::Success
 }
 
-pub(super) fn is_failure(case: &Case) -> bool {
+fn is_failure(case: &Case) -> bool {
     matches!(case.status, CaseStatus::Failed | CaseStatus::NoVerdict) && !case.quarantined
 }
 
@@ -29,12 +29,12 @@ pub(super) fn lines(ending: &Ending) -> Vec<Line> {
         lines.push(Line::new().plain("last log lines of ").toned(Tone::Strong, service).plain(':'));
         lines.extend(ending.last_lines.iter().map(|text| Line::new().faint("  | ").plain(text)));
     }
-    lines.extend(ending.evidence_directory.as_deref().map(|it| evidence(it, result)));
+    lines.extend(ending.evidence_directory.as_deref().map(evidence));
     lines
 }
 
-/// Ends `line` with how a test went.
-pub(super) fn case(line: Line, case: &Case) -> Line {
+/// How a test went, and beneath that why.
+pub(super) fn case(case: &Case) -> Vec<Line> {
     let (tone, word) = match case.status {
         CaseStatus::Passed => (Tone::Good, "passed"),
         CaseStatus::Skipped => (Tone::Warning, "skipped"),
@@ -43,12 +43,12 @@ pub(super) fn case(line: Line, case: &Case) -> Line {
         CaseStatus::Failed => (Tone::Bad, "failed"),
         CaseStatus::NoVerdict => (Tone::Bad, "no verdict"),
     };
-    let mut line = line.toned(tone, format!("  {word} "));
+    let mut line = Line::new().toned(tone, format!("  {word} "));
     if !case.name.starts_with(&case.unit) {
         line = line.faint(format!("{} › ", case.unit));
     }
-    line = line.plain(&case.name);
-    if case.message.is_empty() { line } else { line.faint(format!(": {}", case.message)) }
+    let why = (!case.message.is_empty()).then(|| Line::new().plain("    ").faint(&case.message));
+    std::iter::once(line.plain(&case.name)).chain(why).collect()
 }
 
 fn success(result: &RunResult) -> Line {
@@ -75,19 +75,14 @@ fn failed_cases(result: &RunResult) -> Vec<Line> {
     // A lone command's case would only say the cause again.
     let repeats = |it: &Case| result.counts().selected == 1 && Some(&it.message) == primary;
     let shown = failed.by_ref().filter(|it| !repeats(it)).take(CASES);
-    let mut lines: Vec<_> = shown.map(|it| case(Line::new(), it)).collect();
+    let mut lines: Vec<_> = shown.flat_map(case).collect();
     let others = failed.count();
     lines.extend((others > 0).then(|| Line::new().faint(format!("  and {others} more"))));
     lines
 }
 
-fn evidence(directory: &Path, result: &RunResult) -> Line {
+fn evidence(directory: &Path) -> Line {
     let here = env::current_dir().unwrap_or_default();
     let near = directory.strip_prefix(here).ok().filter(|it| !it.as_os_str().is_empty());
-    let line =
-        Line::new().plain("evidence: ").toned(Tone::Strong, near.unwrap_or(directory).display());
-    match result.evidence_files.as_slice() {
-        [] => line,
-        files => line.faint(format!(" ({})", files.join(", "))),
-    }
+    Line::new().plain("evidence: ").toned(Tone::Strong, near.unwrap_or(directory).display())
 }

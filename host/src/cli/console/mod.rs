@@ -89,11 +89,11 @@ impl Console {
         Arc::new(move |event| {
             let mut printer = console.printer();
             printer.show(event);
-            if printer.narrator.board().is_busy() && !printer.ticking {
-                let (shared, at_ms) = (Arc::downgrade(&console.0), event.at_ms);
+            printer.latest = (event.at_ms, Instant::now());
+            if printer.is_busy() && !printer.ticking {
+                let shared = Arc::downgrade(&console.0);
                 // Without the thread, only the animation and the reminders are lost.
-                printer.ticking =
-                    thread::Builder::new().spawn(move || tick(&shared, at_ms)).is_ok();
+                printer.ticking = thread::Builder::new().spawn(move || tick(&shared)).is_ok();
             }
         })
     }
@@ -138,17 +138,17 @@ impl Console {
 }
 
 /// Lets time pass for as long as a phase is under way.
-fn tick(shared: &Weak<Mutex<Printer>>, from_ms: u64) {
-    let began = Instant::now();
+fn tick(shared: &Weak<Mutex<Printer>>) {
     loop {
         thread::sleep(TICK);
         let Some(console) = shared.upgrade().map(Console) else { return };
         let mut printer = console.printer();
-        printer.ticking = printer.narrator.board().is_busy();
+        printer.ticking = printer.is_busy();
         if !printer.ticking {
             return;
         }
-        printer.tick(from_ms + millis(began.elapsed()));
+        let (at_ms, received) = printer.latest;
+        printer.tick(at_ms + millis(received.elapsed()));
     }
 }
 
@@ -158,13 +158,26 @@ struct Printer {
     json: bool,
     live: bool,
     ticking: bool,
+    /// The run's time at its latest event, and ours.
+    latest: (u64, Instant),
 }
 
 impl Printer {
     fn new(args: &ConsoleArgs, screen: Screen) -> Self {
         let live = screen.is_terminal() && !args.quiet;
         let narrator = Narrator::new(args.verbosity(), live);
-        Self { screen, narrator, json: args.is_json(), live, ticking: false }
+        Self {
+            screen,
+            narrator,
+            json: args.is_json(),
+            live,
+            ticking: false,
+            latest: (0, Instant::now()),
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.narrator.board().phase.is_some()
     }
 
     fn show(&mut self, event: &Event) {

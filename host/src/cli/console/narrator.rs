@@ -1,10 +1,10 @@
 //! Which lines stay, and when.
 
-use super::board::{Board, Standing, Track, condition, reason};
+use super::board::{Board, Row, Standing};
 use super::line::{Line, Tone, duration};
 use super::{ending, view};
 use crate::event::{Event, EventKind, Level};
-use crate::evidence::result::{Case, Counts, Phase, ProbeRecord};
+use crate::evidence::result::{Counts, Phase};
 
 /// A log hears this often of what is still awaited.
 const REMINDER_MS: u64 = 5000;
@@ -16,8 +16,6 @@ const IDLE_COUNT_MS: u64 = 30_000;
 const SLOW_MS: u64 = 1000;
 /// The most things that one reminder names.
 const REMINDED: usize = 10;
-/// Failures past this many are left to the count and the evidence.
-const ANNOUNCED_FAILURES: u64 = 50;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verbosity {
@@ -41,7 +39,6 @@ struct Told {
     counts: Option<Counts>,
     counts_ms: u64,
     reminder_ms: u64,
-    failures: u64,
 }
 
 impl Narrator {
@@ -80,118 +77,92 @@ impl Narrator {
                 untold.map(count).into_iter().chain(gap).chain(ending::lines(it)).collect()
             }
             _ if self.verbosity == Verbosity::Quiet => Vec::new(),
-            _ => self.progress(event, line),
+            &EventKind::PhaseFinished { phase, ok, duration_ms } => {
+                let count = if phase == Phase::Test { self.new_count(event.at_ms) } else { None };
+                count.into_iter().chain(self.finished(phase, ok, duration_ms)).collect()
+            }
+            &EventKind::Selected { count, resumed } => {
+                self.told.counts_ms = event.at_ms;
+                let left_out = format!("resuming: {resumed} passed before and will not run again");
+                let selected = Line::bare().toned(Tone::Strong, format!("SELECTED {count}"));
+                (resumed > 0).then(|| line.plain(left_out)).into_iter().chain([selected]).collect()
+            }
+            EventKind::Counted(_) if !self.live || self.board.passthrough => {
+                self.due_count(event.at_ms).into_iter().collect()
+            }
+            EventKind::Case(case) if self.is_verbose() => ending::case(case),
+            _ => self.progress(event).into_iter().collect(),
         }
     }
 
     /// What is due as time passes with no event.
     pub(super) fn remind(&mut self, now_ms: u64) -> Vec<Line> {
-        if self.live || self.verbosity == Verbosity::Quiet {
-            return Vec::new();
-        }
-        let mut lines = Vec::new();
-        if self.board.is_testing() && !self.board.passthrough {
-            if now_ms >= self.told.counts_ms + IDLE_COUNT_MS {
-                self.told.counts = None;
+        let wanted = !self.live && self.verbosity != Verbosity::Quiet;
+        match self.board.phase.filter(|_| wanted) {
+            None => Vec::new(),
+            // Our line could land in the middle of one of the child's.
+            Some(Phase::Test) if self.board.passthrough => Vec::new(),
+            Some(Phase::Test) if self.board.counts.is_some() => {
+                if now_ms >= self.told.counts_ms + IDLE_COUNT_MS {
+                    self.told.counts = None;
+                }
+                self.due_count(now_ms).into_iter().collect()
             }
-            lines.extend(self.due_count(now_ms));
-        }
-        for (job, phase, track) in self.board.busy().filter(|(_, phase, _)| *phase != Phase::Test) {
-            if now_ms >= track.since_ms.max(self.told.reminder_ms) + REMINDER_MS {
-                lines.extend(reminder(job, phase, track, now_ms));
+            Some(phase) => {
+                let silent_ms = now_ms.saturating_sub(self.told.reminder_ms);
+                if silent_ms.min(self.board.elapsed_ms(now_ms)) < REMINDER_MS {
+                    return Vec::new();
+                }
+                self.told.reminder_ms = now_ms;
+                reminder(&self.board, phase, now_ms)
             }
         }
-        if !lines.is_empty() {
-            self.told.reminder_ms = now_ms;
-        }
-        lines
     }
 
-    fn progress(&mut self, event: &Event, line: Line) -> Vec<Line> {
-        let verbose = self.verbosity == Verbosity::Verbose;
-        let logged = verbose || !self.live;
-        let track = &self.board.tracks[&event.job];
-        let line = match &event.kind {
+    fn is_verbose(&self) -> bool {
+        self.verbosity == Verbosity::Verbose
+    }
+
+    fn progress(&self, event: &Event) -> Option<Line> {
+        let (verbose, board) = (self.is_verbose(), &self.board);
+        let text = match &event.kind {
             EventKind::RunStarted { run_id, project } => {
-                Some(line.toned(Tone::Strong, project).faint(format!(" · run {run_id}")))
+                let line = Line::new().toned(Tone::Strong, project);
+                return Some(line.faint(format!(" · run {run_id}")));
             }
+            _ if self.live && !verbose => return None,
             EventKind::PhaseStarted { phase } if !self.live && (verbose || is_major(*phase)) => {
-                Some(line.plain(format!("{phase}: started")))
+                format!("{phase}: started")
             }
-            &EventKind::PhaseFinished { phase, ok, duration_ms } => {
-                return self.finished(event, phase, ok, duration_ms);
+            EventKind::Service(replica) if verbose || board.phase != Some(Phase::Cleanup) => {
+                format!("service {}", board.service(event.job, replica))
             }
-            EventKind::Service(replica)
-                if verbose || (logged && track.phase.is_some_and(|it| it < Phase::Evidence)) =>
-            {
-                Some(line.plain(format!(
-                    "service {}: {}",
-                    track.name_of(replica),
-                    condition(replica)
-                )))
+            EventKind::Probe(probe) => {
+                let row = Row::of_probe(event.job, probe);
+                let waited = duration(board.elapsed_ms(event.at_ms));
+                match row.standing {
+                    Standing::Fine => format!("ready after {waited}: {}", row.label),
+                    Standing::Failed => format!("failed: {row}"),
+                    Standing::Pending if verbose && probe.attempts > 0 => format!("not yet: {row}"),
+                    Standing::Pending => return None,
+                }
             }
-            EventKind::Probe(probe) if logged => self
-                .probe(probe, event.at_ms.saturating_sub(track.since_ms))
-                .map(|it| line.plain(it)),
-            &EventKind::Selected { count, resumed } => {
-                self.told.counts_ms = event.at_ms;
-                let left_out = format!("resuming: {resumed} passed before and will not run again");
-                let selected = Line::bare().toned(Tone::Strong, format!("SELECTED {count}"));
-                return (resumed > 0)
-                    .then(|| line.plain(left_out))
-                    .into_iter()
-                    .chain([selected])
-                    .collect();
-            }
-            EventKind::Counted(_) if !self.live || self.board.passthrough => {
-                self.due_count(event.at_ms)
-            }
-            EventKind::Case(case) if verbose || self.announces(case) => {
-                Some(ending::case(line, case))
-            }
-            _ => None,
+            _ => return None,
         };
-        line.into_iter().collect()
+        Some(Line::new().plain(text))
     }
 
-    fn finished(&mut self, event: &Event, phase: Phase, ok: bool, duration_ms: u64) -> Vec<Line> {
-        let mut lines = Vec::new();
-        if phase == Phase::Test && !self.board.is_testing() {
-            lines.extend(self.new_count(event.at_ms));
-        }
-        let notable = is_major(phase) || !ok || duration_ms >= SLOW_MS;
-        if !notable && self.verbosity != Verbosity::Verbose {
-            return lines;
-        }
-        let track = &self.board.tracks[&event.job];
-        if self.live {
-            lines.extend(view::finished(event.job, phase, ok, duration_ms, track));
+    fn finished(&self, phase: Phase, ok: bool, duration_ms: u64) -> Vec<Line> {
+        let idle = phase == Phase::Readiness && self.board.probes().next().is_none();
+        let notable = is_major(phase) || !ok || duration_ms >= SLOW_MS || self.is_verbose();
+        if !notable || (self.live && idle && ok) {
+            Vec::new()
+        } else if self.live {
+            view::finished(&self.board, phase, ok, duration_ms)
         } else {
             let how = if ok { "done in" } else { "failed after" };
-            let text = format!("{phase}: {how} {}", duration(duration_ms));
-            lines.push(Line::new().job(event.job).plain(text));
+            vec![Line::new().plain(format!("{phase}: {how} {}", duration(duration_ms)))]
         }
-        lines
-    }
-
-    fn probe(&self, probe: &ProbeRecord, waited_ms: u64) -> Option<String> {
-        let label = &probe.label;
-        match (Standing::from(probe), &probe.reason) {
-            (Standing::Fine, _) => Some(format!("ready after {}: {label}", duration(waited_ms))),
-            (Standing::Failed, _) => Some(format!("failed: {label}: {}", reason(probe))),
-            (Standing::Pending, Some(reason)) if self.verbosity == Verbosity::Verbose => {
-                Some(format!("not yet: {label}: {reason}"))
-            }
-            (Standing::Pending, _) => None,
-        }
-    }
-
-    /// A failure is told at once, unless nothing is left to run and the ending is about to tell it.
-    fn announces(&mut self, case: &Case) -> bool {
-        let more_to_come = self.board.counts.is_some_and(|counts| counts.left > 1);
-        let worth_it = more_to_come && ending::is_failure(case);
-        self.told.failures += u64::from(worth_it);
-        worth_it && self.told.failures <= ANNOUNCED_FAILURES
     }
 
     fn due_count(&mut self, now_ms: u64) -> Option<Line> {
@@ -213,24 +184,20 @@ fn count(counts: Counts) -> Line {
     Line::bare().plain(counts)
 }
 
-fn reminder(job: Option<u32>, phase: Phase, track: &Track, now_ms: u64) -> Vec<Line> {
-    let mut awaited: Vec<_> = match phase {
-        Phase::Readiness => {
-            track.awaited().map(|it| format!("{}: {}", it.label, reason(it))).collect()
-        }
-        Phase::Start => {
-            let pending =
-                track.replicas.values().filter(|&it| Standing::from(it) == Standing::Pending);
-            pending.map(|it| format!("service {}: {}", track.name_of(it), condition(it))).collect()
-        }
+fn reminder(board: &Board, phase: Phase, now_ms: u64) -> Vec<Line> {
+    let rows = match phase {
+        Phase::Start => board.services().collect(),
+        Phase::Readiness => board.probes().collect(),
         _ => Vec::new(),
     };
+    let pending = rows.iter().filter(|row| row.standing == Standing::Pending);
+    let mut awaited: Vec<_> = pending.map(Row::to_string).collect();
     if awaited.len() > REMINDED {
         let others = awaited.split_off(REMINDED).len();
         awaited.push(format!("{others} more"));
     }
-    let waited = duration(now_ms - track.since_ms);
-    let line = Line::new().job(job).plain(format!("{phase}: still waiting after {waited}"));
+    let waited = duration(board.elapsed_ms(now_ms));
+    let line = Line::new().plain(format!("{phase}: still waiting after {waited}"));
     if awaited.is_empty() {
         return vec![line];
     }

@@ -103,29 +103,37 @@ impl Screen {
             }
             _ => String::new(),
         };
-        if frame != self.frame {
-            let text = self.erasure() + self.fresh_line().as_str() + frame.as_str();
-            self.frame = frame;
-            self.write(Channel::Stderr, text.as_bytes());
-        }
+        self.replace_frame(frame);
     }
 
     /// Passes on bytes that are not ours to change.
     pub(super) fn relay(&mut self, channel: Channel, bytes: &[u8]) {
-        if channel == Channel::Stderr || self.merged {
-            self.draw(&[]);
-            if self.cursor != Cursor::Lent {
-                let ended = bytes.ends_with(b"\n");
-                self.cursor = if ended { Cursor::LineStart } else { Cursor::MidLine };
-            }
+        if channel == Channel::Stdout && !self.merged {
+            return self.write(channel, bytes);
         }
+        let frame = self.frame.clone();
+        self.replace_frame(String::new());
         self.write(channel, bytes);
+        if self.cursor != Cursor::Lent {
+            self.cursor = if bytes.ends_with(b"\n") { Cursor::LineStart } else { Cursor::MidLine };
+        }
+        if self.cursor == Cursor::LineStart {
+            self.replace_frame(frame);
+        }
     }
 
     /// Gets out of the way of a child that writes to the streams itself, or comes back.
     pub(super) fn lend(&mut self, lent: bool) {
         self.draw(&[]);
         self.cursor = if lent { Cursor::Lent } else { Cursor::Unknown };
+    }
+
+    fn replace_frame(&mut self, frame: String) {
+        if frame != self.frame {
+            let text = self.erasure() + self.fresh_line().as_str() + frame.as_str();
+            self.frame = frame;
+            self.write(Channel::Stderr, text.as_bytes());
+        }
     }
 
     fn erasure(&self) -> String {

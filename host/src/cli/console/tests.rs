@@ -120,3 +120,24 @@ fn the_view_is_gone_while_a_child_has_the_terminal() {
     assert_eq!(scene.at(250, EventKind::Passthrough { active: false }), "");
     assert!(scene.tick(300).starts_with(&" ".repeat(SIZE.1)), "the child's last line is kept");
 }
+
+#[test]
+fn the_count_stays_beneath_whole_lines_of_output_and_yields_to_part_of_one() {
+    let output = |text: &str| EventKind::Output { channel: Channel::Stdout, bytes: text.into() };
+    let mut scene = Scene::new(Medium::Terminal, Phase::Test);
+    scene.at(0, EventKind::Selected { count: 9, resumed: 0 });
+    let frame = scene.tick(100);
+    assert!(scene.at(110, output("ok 1\n")).ends_with(&format!("ok 1\n{frame}")));
+    assert!(scene.at(120, output("ok")).ends_with("ok"));
+    assert_eq!(scene.tick(200), "");
+}
+
+#[test]
+fn the_probes_of_several_sandboxes_are_told_apart() {
+    let mut scene = Scene::new(Medium::Log, Phase::Readiness);
+    for (job, status) in [(1, ProbeStatus::Waiting), (2, ProbeStatus::Ready)] {
+        scene.printer.show(&Event { at_ms: 1, job: Some(job), kind: probe(0, status, "refused") });
+    }
+    assert_eq!(scene.written(), "[shakedown] ready after 1ms: tcp db:0 (job 2)\n");
+    assert!(scene.tick(5000).ends_with("after 5.0s for tcp db:0 (job 1): refused\n"));
+}

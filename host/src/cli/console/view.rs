@@ -1,8 +1,8 @@
-//! What a terminal shows of the phases under way.
+//! What a terminal shows of the phase under way.
 
 use ::console::{Alignment, measure_text_width, pad_str};
 
-use super::board::{Board, Standing, Track, condition, reason};
+use super::board::{Board, Row, Standing};
 use super::line::{Line, Tone, duration};
 use crate::evidence::result::{Counts, Phase};
 
@@ -15,39 +15,30 @@ const DETAIL_LINES: usize = 20;
 const LABEL_COLUMNS: usize = 32;
 const BAR_COLUMNS: u64 = 20;
 
-/// The live view, in fewer than `rows` lines.
-pub(super) fn frame(board: &Board, now_ms: u64, rows: usize) -> Vec<Line> {
+/// The live view, in fewer than `height` lines.
+pub(super) fn frame(board: &Board, now_ms: u64, height: usize) -> Vec<Line> {
     let turn = usize::try_from(now_ms / FRAME_MS).unwrap_or_default();
     let spinner = SPINNER[turn % SPINNER.len()];
-    let share = rows.saturating_sub(2) / board.busy().count().max(1);
-    let mut lines = Vec::new();
-    for (job, phase, track) in board.busy() {
-        let elapsed_ms = now_ms.saturating_sub(track.since_ms);
-        lines.push(heading(mark(Standing::Pending, spinner), job, phase, elapsed_ms, track));
-        let rows = match phase {
-            Phase::Start | Phase::Cleanup => services(track).collect(),
-            Phase::Readiness => services(track).chain(probes(track)).collect(),
-            _ => Vec::new(),
-        };
-        lines.extend(table(rows, spinner, share.saturating_sub(1).min(DETAIL_LINES)));
-    }
-    lines.extend(board.counts.filter(|_| board.is_testing()).map(progress));
-    lines.truncate(rows.saturating_sub(1));
+    let Some(phase) = board.phase else { return Vec::new() };
+    let mark = mark(Standing::Pending, spinner);
+    let mut lines = vec![heading(board, mark, phase, board.elapsed_ms(now_ms))];
+    let room = height.saturating_sub(3).min(DETAIL_LINES);
+    lines.extend(match phase {
+        Phase::Start => table(board.services().collect(), spinner, room),
+        Phase::Readiness => table(board.services().chain(board.probes()).collect(), spinner, room),
+        Phase::Test => board.counts.map(progress).into_iter().collect(),
+        _ => Vec::new(),
+    });
+    lines.truncate(height.saturating_sub(1));
     lines
 }
 
 /// What stays of a phase once it is over.
-pub(super) fn finished(
-    job: Option<u32>,
-    phase: Phase,
-    ok: bool,
-    duration_ms: u64,
-    track: &Track,
-) -> Vec<Line> {
+pub(super) fn finished(board: &Board, phase: Phase, ok: bool, duration_ms: u64) -> Vec<Line> {
     let standing = if ok { Standing::Fine } else { Standing::Failed };
-    let mut lines = vec![heading(mark(standing, ' '), job, phase, duration_ms, track)];
-    if phase == Phase::Readiness && (job.is_none() || !ok) {
-        lines.extend(table(probes(track).collect(), '·', DETAIL_LINES));
+    let mut lines = vec![heading(board, mark(standing, ' '), phase, duration_ms)];
+    if phase == Phase::Readiness {
+        lines.extend(table(board.probes().collect(), '·', DETAIL_LINES));
     }
     lines
 }
@@ -60,15 +51,15 @@ fn mark(standing: Standing, pending: char) -> (Tone, char) {
     }
 }
 
-fn heading(mark: (Tone, char), job: Option<u32>, phase: Phase, ms: u64, track: &Track) -> Line {
-    let line = Line::new().toned(mark.0, mark.1).plain(' ').job(job);
-    let line = line.toned(Tone::Strong, format!("{:<9}", phase.to_string()));
+fn heading(board: &Board, (tone, mark): (Tone, char), phase: Phase, ms: u64) -> Line {
+    let line =
+        Line::new().toned(tone, mark).toned(Tone::Strong, format!(" {:<9}", phase.to_string()));
     let line = line.faint(format!(" {:>7}", duration(ms)));
-    if phase != Phase::Readiness || track.probes.is_empty() {
+    if phase != Phase::Readiness {
         return line;
     }
-    let ready = track.probes.values().filter(|&it| Standing::from(it) == Standing::Fine).count();
-    line.plain(format!("  {ready} of {} ready", track.probes.len()))
+    let ready = board.probes().filter(|probe| probe.standing == Standing::Fine).count();
+    line.plain(format!("  {ready} of {} ready", board.probes().count()))
 }
 
 fn progress(counts: Counts) -> Line {
@@ -79,61 +70,33 @@ fn progress(counts: Counts) -> Line {
     line.toned(tone, bar('━', done)).faint(bar('─', BAR_COLUMNS - done))
 }
 
-struct Row<'a> {
-    standing: Standing,
-    label: &'a str,
-    detail: String,
+fn is_stacked(row: &Row) -> bool {
+    !row.detail.is_empty() && measure_text_width(&row.label) > LABEL_COLUMNS
 }
 
-impl Row<'_> {
-    fn is_stacked(&self) -> bool {
-        !self.detail.is_empty() && measure_text_width(self.label) > LABEL_COLUMNS
-    }
-
-    fn height(&self) -> usize {
-        1 + usize::from(self.is_stacked())
-    }
-}
-
-fn services(track: &Track) -> impl Iterator<Item = Row<'_>> {
-    track.replicas.values().map(|replica| Row {
-        standing: replica.into(),
-        label: track.name_of(replica),
-        detail: condition(replica),
-    })
-}
-
-fn probes(track: &Track) -> impl Iterator<Item = Row<'_>> {
-    track.probes.values().map(|probe| {
-        let standing = probe.into();
-        let detail = if standing == Standing::Fine { "" } else { reason(probe) };
-        Row { standing, label: &probe.label, detail: detail.to_owned() }
-    })
+fn height(row: &Row) -> usize {
+    1 + usize::from(is_stacked(row))
 }
 
 /// At most `room` lines. When not every row fits, the most pressing are shown.
-fn table(mut rows: Vec<Row<'_>>, pending: char, room: usize) -> Vec<Line> {
+fn table(mut rows: Vec<Row>, pending: char, room: usize) -> Vec<Line> {
     let total = rows.len();
-    let mut used = 0;
-    let mut fits = |row: &Row<'_>, room| {
-        used += row.height();
-        used <= room
-    };
-    if rows.iter().take(room + 1).map(Row::height).sum::<usize>() > room {
+    if rows.iter().take(room + 1).map(height).sum::<usize>() > room {
         rows.sort_by_key(|row| row.standing);
-        let shown = rows.iter().take_while(|row| fits(row, room.saturating_sub(1))).count();
-        rows.truncate(shown);
+        rows.truncate(room);
+        // One line is kept to count the rest.
+        while rows.iter().map(height).sum::<usize>() >= room && rows.pop().is_some() {}
     }
-    let beside = rows.iter().filter(|row| !row.detail.is_empty() && !row.is_stacked());
-    let width = beside.map(|row| measure_text_width(row.label)).max().unwrap_or_default();
+    let beside = rows.iter().filter(|row| !row.detail.is_empty() && !is_stacked(row));
+    let width = beside.map(|row| measure_text_width(&row.label)).max().unwrap_or_default();
     let mut lines = Vec::new();
     for row in &rows {
         let (tone, mark) = mark(row.standing, pending);
         let line = Line::new().toned(tone, format!("  {mark} "));
-        if row.is_stacked() {
-            lines.extend([line.plain(row.label), Line::new().plain("      ").faint(&row.detail)]);
+        if is_stacked(row) {
+            lines.extend([line.plain(&row.label), Line::new().plain("      ").faint(&row.detail)]);
         } else {
-            let label = pad_str(row.label, width, Alignment::Left, None);
+            let label = pad_str(&row.label, width, Alignment::Left, None);
             lines.push(line.plain(label).plain("  ").faint(&row.detail));
         }
     }
