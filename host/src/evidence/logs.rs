@@ -47,7 +47,7 @@ impl Log {
         let masked =
             redactor.bytes(&if settings.strip_ansi { without_colours(&end) } else { end.clone() });
         let unsure = if end.len() >= wanted { margin.min(masked.len()) } else { 0 };
-        let text = String::from_utf8_lossy(&masked[unsure..]);
+        let text = redactor.text(&String::from_utf8_lossy(&masked[unsure..]));
         let text = text::tail(&text, settings.max_log_bytes).to_owned();
         Ok(Self { service: replica.service.clone(), label, text })
     }

@@ -78,7 +78,12 @@ impl std::fmt::Debug for Redactor {
 }
 
 impl Redactor {
+    /// Colour codes go if they hide a secret, as the console and the reports would drop them later.
     pub(crate) fn text(&self, text: &str) -> String {
+        let plain = console::strip_ansi_codes(text);
+        let hidden = plain.len() < text.len()
+            && self.spans(plain.as_bytes()).len() > self.spans(text.as_bytes()).len();
+        let text = if hidden { &*plain } else { text };
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
     }
 

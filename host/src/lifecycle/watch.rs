@@ -86,7 +86,8 @@ async fn follow_log(sandboxes: Sandboxes, replica: Replica, events: Events) -> R
     let mut pieces = events.redactor().pieces(sandboxes.logs(&replica, LogRange::Follow).await?);
     let mut line = Vec::new();
     let show = |line: &mut Vec<u8>| {
-        let text = String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']).to_owned();
+        let text = String::from_utf8_lossy(line);
+        let text = events.redactor().text(text.trim_end_matches(['\r', '\n']));
         events.emit(EventKind::ServiceLog { service: replica.service.clone(), line: text });
         line.clear();
     };
