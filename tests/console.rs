@@ -106,7 +106,7 @@ fn a_reader_that_goes_away_ends_the_run_with_its_cleanup() {
     assert!(lines.any(|line| line.contains(r#""event":"output""#)));
     drop(lines);
     eventually("the run ended", || child.try_wait().unwrap().is_some());
-    assert_eq!(child.wait().unwrap().code(), Some(1));
+    assert_eq!(child.wait().unwrap().code(), Some(141));
     assert!(!is_running(&pid));
     assert_eq!(project.result()["outcome"], "failure");
 }

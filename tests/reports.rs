@@ -86,7 +86,7 @@ fn a_formatter_that_fails_costs_no_other_report_and_hides_no_test_failure() {
     let starved = json!({ "plugins": { "formatter-html": { "memoryMiB": 4 } } });
     // The log fits in that memory, but not beside a page that holds it.
     let noisy = "python3 -c \"print('x' * 2_000_000)\"";
-    let project = project(noisy, "printf '1..1\\nnot ok 1 pays\\n'; exit 7", starved);
+    let project = project(noisy, "rm up; printf '1..1\\nnot ok 1 pays\\n'; exit 7", starved);
     project.run(&[]).exits(7).says("FAILED in test").says("; secondary evidence failure: ");
     assert!(project.result()["errors"]["secondary"].as_str().unwrap().contains("formatter-html"));
     assert!(verdicts(&project).contains(&"pays: failure".to_owned()));

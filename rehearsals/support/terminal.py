@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .checks import eventually
-from .commands import require, sh
+from .commands import Word, require, sh
 
 COLUMNS, ROWS = 80, 24
 
@@ -18,7 +18,7 @@ COLUMNS, ROWS = 80, 24
 class Terminal:
     socket: Path
 
-    def tmux(self, *words: str | Path) -> str:
+    def tmux(self, *words: Word) -> str:
         return sh("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words)
 
     def enter(self, command: str) -> None:
