@@ -63,7 +63,7 @@ class Server(ABC):
         """Runs once, during the first start."""
         eventually(f"{self.kind} to start", lambda: self.refusal() is None, 180)
 
-    def slow_down_next_start(self) -> None:  # noqa: B027 - most start slowly enough as they are
+    def slow_down_next_start(self) -> None:
         """Widens the time in which the port is open but no client is served."""
 
     def probe(self) -> dict[str, object]:
