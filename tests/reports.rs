@@ -116,11 +116,12 @@ fn any_bytes_give_valid_reports_in_which_markup_stays_text() {
 }
 
 #[test]
-fn one_line_of_50_mb_gives_reports_that_keep_its_end() {
-    let line = "python3 -c \"print('<' * 50_000_000 + 'the end')\"";
-    let test = format!("printf '1..1\\nnot ok 1 floods\\n# '; {line}");
+fn a_log_line_of_50_mb_gives_reports_that_keep_its_end() {
+    let line = |bytes| format!("python3 -c \"print('<' * {bytes} + 'the end')\"");
+    // TAP has a limit of its own on a line.
+    let test = format!("printf '1..1\\nnot ok 1 floods\\n# '; {}", line(1_000_000));
     let evidence = json!({ "evidence": { "formats": ["junit", "html", "markdown"] } });
-    let project = project(line, &test, evidence);
+    let project = project(&line(50_000_000), &test, evidence);
     project.run(&[]).exits(1);
     assert_eq!(verdicts(&project), ["floods: failure"]);
     assert!(project.evidence("report.html").contains("&#60;the end"));
