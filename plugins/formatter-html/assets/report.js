@@ -13,7 +13,7 @@ const CONTEXT = 300;
  * @returns {T[]}
  */
 function all(parent, selector, type) {
-  return [...parent.querySelectorAll(selector)].filter((it) => it instanceof type);
+  return [...parent.querySelectorAll(selector)].flatMap((it) => (it instanceof type ? [it] : []));
 }
 
 /**
