@@ -102,13 +102,14 @@ fn a_state_that_only_podman_has_and_a_terminals_log_are_read() {
 }
 
 #[test]
-fn a_service_that_dies_in_the_tests_fails_the_run_by_either_way_of_asking() {
-    for compose in [json!({}), json!({ "executable": "docker" })] {
+fn a_service_that_dies_in_the_start_or_the_tests_fails_the_run_by_either_way_of_asking() {
+    let ways = [json!({}), json!({ "executable": "docker" })];
+    for (compose, in_start) in ways.iter().flat_map(|way| [(way, true), (way, false)]) {
         let stack = Stack::new(json!({ "compose": compose, "test": holding() }));
-        let running = stack.start(&[]);
-        stack.project.await_file("holding");
-        let is_heard = || compose != json!({}) || !stack.docker().subscribers.is_empty();
-        eventually("events were asked for", is_heard);
+        stack.docker().scripted.extend(in_start.then_some(("up", None)));
+        let running = if in_start { stack.start(&[]) } else { stack.hold() };
+        let is_heard = || *compose != json!({}) || !stack.docker().subscribers.is_empty();
+        eventually("the services were watched", || !stack.containers().is_empty() && is_heard());
         stack.docker().set("db", "exited", 143);
         running.wait().exits(1).says("service db exited with code 143").says("db says hello");
         assert!(stack.containers().is_empty());
@@ -127,15 +128,14 @@ fn a_death_whose_event_has_not_arrived_is_no_pass() {
 }
 
 #[test]
-fn a_failed_up_gives_its_cause_and_the_dead_service() {
+fn a_failed_up_gives_its_cause_and_leaves_the_services_logs() {
     let stack = Stack::new(json!({}));
-    let printed = " Container shop-db-1  Starting\n".repeat(50) + "dependency failed to start\n";
+    let printed = " Container shop-db-1  Starting\n".repeat(50) + "no such image\n";
     stack.docker().scripted.insert("up", Some((printed, 1)));
-    stack.docker().services[0] =
-        Container { state: "exited".into(), exit_code: 3, ..Container::running("db") };
-    stack.run(&[]).exits(1).says("service db exited with code 3").says("db says hello").says(
-        "docker compose up -d --remove-orphans failed: exitCode 1 signal null timedOut false: dependency failed to start",
+    stack.run(&[]).exits(1).says(
+        "docker compose up -d --remove-orphans failed: exitCode 1 signal null timedOut false: no such image",
     );
+    assert!(stack.project.evidence("logs.txt").contains("db says hello"));
     assert!(stack.containers().is_empty());
 }
 

@@ -130,7 +130,12 @@ impl Driver for Delegated {
         let Project { cli, context, config, board, .. } = &self.project;
         self.note_debt()?;
         board.update(|_| ());
-        let started = cli.run(&context.children, &cli::up(config, "-d")).await;
+        let up = cli::up(config, "-d");
+        // Polling meanwhile gives an `up` that times out its evidence.
+        let started = tokio::select! {
+            started = cli.run(&context.children, &up) => started,
+            Err(error) = self.poll() => Err(error),
+        };
         let mut listed = self.ps().await;
         if let Err(error) = started {
             // The failure to start is the one worth reporting.
