@@ -1,6 +1,7 @@
 //! End-to-end tests of runners. Real pytest, bats and containers are in `rehearsals/`.
 
 mod command;
+mod groups;
 mod pytest;
 mod tap;
 

@@ -1,6 +1,7 @@
 """Holds pytest to the test-run policy, however it was started."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -12,6 +13,10 @@ def require(*arguments: str) -> None:
     """Ends the session if this shakedown command refuses. It says why by itself."""
     if os.environ.get("SHAKEDOWN_SANCTIONED_RUNNER") == "shakedown":
         return  # The run that started us has seen to it.
+    if not shutil.which("shakedown"):
+        raise pytest.UsageError(
+            "conftest.py needs `shakedown` in PATH to apply the test-run policy"
+        )
     command = ["shakedown", *arguments]
     code = subprocess.run(command, cwd=os.path.dirname(__file__), check=False).returncode
     if code != 0:
