@@ -1,4 +1,4 @@
-"""Runs each outcome's check.py, and files its verdict and its log."""
+"""Runs each outcome's test_outcome.py, and files its verdict and its log."""
 
 import signal
 import subprocess
@@ -9,14 +9,14 @@ RESULTS = Path("/outcome-results")
 
 
 def run(outcome: str) -> None:
-    check = subprocess.run(
-        [sys.executable, f"{outcome}/check.py"],
+    test = subprocess.run(
+        [sys.executable, f"{outcome}/test_outcome.py"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         check=False,
     )
-    kept = check.returncode == 0
-    log = check.stdout.decode(errors="replace")
+    kept = test.returncode == 0
+    log = test.stdout.decode(errors="replace")
     print(f"{outcome}: {'kept' if kept else 'broken'}\n{log}", end="")
 
     results = RESULTS / outcome
@@ -29,7 +29,7 @@ def run(outcome: str) -> None:
 
 def main() -> None:
     named = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    for outcome in named or sorted(str(check.parent) for check in Path().glob("*/*/check.py")):
+    for outcome in named or sorted(str(test.parent) for test in Path().glob("*/*/test_outcome.py")):
         run(outcome)
     (RESULTS / "done").touch()
     # The results are copied out of the live container.

@@ -1,4 +1,4 @@
-"""The board's API, as the checks use it."""
+"""The board's API, as the tests use it."""
 
 import json
 import os
