@@ -18,7 +18,10 @@ pub(super) async fn preflight(
     sites: &[Site],
 ) -> Result<(), Failure> {
     if intent.no_create {
-        let report = gate::scan(run.root.path(), &run.plan.config.policy)?;
+        // On a thread of its own, so that a signal is heard during a long scan.
+        let (root, policy) = (run.root.path().to_owned(), run.plan.config.policy.clone());
+        let scan = tokio::task::spawn_blocking(move || gate::scan(&root, &policy));
+        let report = scan.await.map_err(anyhow::Error::from)??;
         run.events.info(report.to_string());
         if !report.findings.is_empty() {
             let count = report.findings.len();
