@@ -192,6 +192,13 @@ fn judge<T>(state: &State, outcome: wasmtime::Result<T>) -> Result<T> {
             Some(trap) => trap.to_string(),
             None => error.root_cause().to_string(),
         };
+        // The engine has no type for this error.
+        if cause.contains("fuel allocated for hostcalls") {
+            return anyhow!(
+                "{} went past its output limit of {TRANSFER_MIB} MiB at once",
+                state.id
+            );
+        }
         let stderr = state.stderr.contents();
         let stderr = String::from_utf8_lossy(&stderr);
         let said: Vec<_> =
