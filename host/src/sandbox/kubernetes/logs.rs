@@ -69,15 +69,17 @@ fn of(container: &ContainerStatus) -> LogParams {
     LogParams { container: Some(container.name.clone()), ..LogParams::default() }
 }
 
-/// The last lines of each container that was restarted, and of each pod that failed.
+/// The last lines of each container that has failed or been replaced.
 pub(super) async fn previous(namespace: &Namespace, pods: &[Pod]) -> String {
     let mut text = String::new();
     for pod in pods {
         for container in pod.containers() {
-            let restarted = container.last_state.terminated.as_ref();
-            let failed = container.ending().filter(|_| pod.status.phase == Phase::Failed);
-            let Some(ending) = restarted.or(failed) else { continue };
-            let (previous, tail_lines) = (restarted.is_some(), Some(PREVIOUS_LINES));
+            // A node keeps one dead container of each name, so the latest is the one to ask for.
+            let crashed = container.state.terminated.as_ref().filter(|it| it.exit_code != 0);
+            let Some(ending) = crashed.or(container.last_state.terminated.as_ref()) else {
+                continue;
+            };
+            let (previous, tail_lines) = (crashed.is_none(), Some(PREVIOUS_LINES));
             let (name, which) =
                 (&pod.metadata.name, LogParams { previous, tail_lines, ..of(container) });
             let log = whole(namespace, name, &which).await;

@@ -234,7 +234,10 @@ impl Sandbox for KubernetesSandbox {
         let (Some(entry), Some((connection, _))) = (self.debt.get(), self.prepared.get()) else {
             return Ok(());
         };
-        self.live.get().inspect(|live| live.forwards.close());
+        if let Some(live) = self.live.get() {
+            live.observer.stop();
+            live.forwards.close();
+        }
         self.creation.close();
         self.creation.wait().await;
         connection.namespace.delete(cleanup.grace()).await?;

@@ -37,7 +37,7 @@ pub(super) struct View {
 pub(super) struct Observer {
     view: watch::Receiver<View>,
     refreshes: mpsc::UnboundedSender<oneshot::Sender<()>>,
-    _task: AbortOnDropHandle<()>,
+    task: AbortOnDropHandle<()>,
 }
 
 impl Observer {
@@ -59,11 +59,16 @@ impl Observer {
         if listed.await.is_err() {
             bail!(state.borrow().lost.clone().unwrap_or_default());
         }
-        Ok(Self { view: receiver, refreshes, _task: task })
+        Ok(Self { view: receiver, refreshes, task })
     }
 
     pub(super) fn view(&self) -> watch::Receiver<View> {
         self.view.clone()
+    }
+
+    /// Leaves the state as it is now.
+    pub(super) fn stop(&self) {
+        self.task.abort();
     }
 
     /// Returns once the state comes from a list that was made after this call.
