@@ -87,8 +87,11 @@ impl Stage {
         let pod = view.snapshot.pods.get(name)?;
         let container = |name| pod.containers().find(|container| container.name == name);
         let (runner, keeper) = (container(RUNNER), container(KEEPER));
-        if let Some(ending) = keeper.and_then(|it| it.ending()).filter(|it| it.exit_code == 128) {
-            let need = "on Kubernetes, a runner's image needs sh, sleep, test, head and tar";
+        if let Some(ending) =
+            keeper.and_then(|it| it.ending()).filter(|it| it.cause.reason == "StartError")
+        {
+            let need =
+                "on Kubernetes, a runner's image needs sh, sleep, test, head, base64 and tar";
             return Some(Err(anyhow!("{need}: {}", ending.cause)));
         }
         if let Some(fault) = &replica.fault {
@@ -182,7 +185,10 @@ impl Container for RunnerPod {
         if self.results.has(&self.done_file).await? {
             return Ok(Progress::Finished);
         }
-        self.events.warn(format!("the runner pod {} {ending}", self.name));
+        // These two say no more than the code does.
+        if !matches!(ending.cause.reason.as_str(), "Completed" | "Error") {
+            self.events.warn(format!("the runner pod {} {ending}", self.name));
+        }
         Ok(Progress::Exited(ending.exit_code))
     }
 

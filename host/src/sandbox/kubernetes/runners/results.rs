@@ -4,8 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use kube::api::AttachParams;
-use tokio::io::{AsyncReadExt, ReadHalf, SimplexStream};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use kube::api::{AttachParams, AttachedProcess};
+use tokio::io::{
+    AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, ReadHalf, SimplexStream, WriteHalf,
+};
+use tokio::sync::Mutex;
 
 use super::pod::KEEPER;
 use crate::sandbox::docker::unpack_results;
@@ -15,42 +19,48 @@ use crate::system::files::Root;
 use crate::system::path::RelativePath;
 
 const FILE_LIMIT: usize = 64 << 10;
+/// More than the padding that ends an archive, which nobody reads.
 const BUFFER_BYTES: usize = 64 << 10;
-
-type Output = ReadHalf<SimplexStream>;
 
 /// The results directory of one pod.
 pub(super) struct Results {
     namespace: Namespace,
     pod: String,
     directory: String,
+    /// Verdicts are polled for, and a command of its own for each read would be most of a
+    /// sandbox's load on the API server.
+    shell: Mutex<Option<Shell>>,
 }
 
 impl Results {
     pub(super) fn new(namespace: &Namespace, pod: &str, directory: &str) -> Self {
-        Self { namespace: namespace.clone(), pod: pod.to_owned(), directory: directory.to_owned() }
+        let (namespace, shell) = (namespace.clone(), Mutex::default());
+        Self { namespace, pod: pod.to_owned(), directory: directory.to_owned(), shell }
     }
 
     pub(super) async fn has(&self, path: &RelativePath) -> Result<bool> {
-        Ok(self.start_of(path, 1).await?.is_some())
+        Ok(self.start_of(path).await?.is_some())
     }
 
     pub(super) async fn read(&self, path: &RelativePath) -> Result<Option<Vec<u8>>> {
-        Ok(self.start_of(path, FILE_LIMIT + 1).await?.filter(|bytes| bytes.len() <= FILE_LIMIT))
+        Ok(self.start_of(path).await?.filter(|bytes| bytes.len() <= FILE_LIMIT))
     }
 
-    /// The first `count` bytes of a regular file.
-    async fn start_of(&self, path: &RelativePath, count: usize) -> Result<Option<Vec<u8>>> {
-        // The empty line tells an empty file from none.
-        let script =
-            format!(r#"if test -f "$1" && ! test -L "$1"; then echo; head -c {count} "$1"; fi"#);
-        let keep = |mut output: Output| async move {
-            let mut printed = Vec::new();
-            output.read_to_end(&mut printed).await?;
-            Ok(printed)
-        };
-        let printed = self.run(&script, &format!("{}/{path}", self.directory), keep).await?;
-        Ok(printed.strip_prefix(b"\n").map(<[u8]>::to_vec))
+    async fn start_of(&self, path: &RelativePath) -> Result<Option<Vec<u8>>> {
+        let path = format!("{}/{path}", self.directory);
+        let mut idle = self.shell.lock().await;
+        // It is put back only after a whole answer. One that a proxy has cut off is replaced.
+        if let Some(mut shell) = idle.take()
+            && let Ok(contents) = shell.start_of(&path).await
+        {
+            *idle = Some(shell);
+            return Ok(contents);
+        }
+        let process = self.run(&["sh"], AttachParams::default().stdin(true).stderr(false)).await?;
+        let mut shell = Shell::new(process).with_context(|| self.failure())?;
+        let contents = shell.start_of(&path).await.with_context(|| self.failure())?;
+        *idle = Some(shell);
+        Ok(contents)
     }
 
     pub(super) async fn collect(
@@ -60,34 +70,66 @@ impl Results {
         wanted: fn(&Path) -> bool,
     ) -> Result<()> {
         // 1 means that a file changed meanwhile, as it may while the runner is at work.
-        let script = r#"tar -c -f - -C "$1" . || test $? = 1"#;
-        let unpack = |archive| unpack_results(archive, root, destination, wanted);
-        self.run(script, &self.directory, unpack).await
-    }
-
-    /// Runs a shell `script` with `argument` as its `$1`, and has `consume` read what it prints.
-    async fn run<T, F: Future<Output = Result<T>>>(
-        &self,
-        script: &str,
-        argument: &str,
-        consume: impl FnOnce(Output) -> F,
-    ) -> Result<T> {
-        let failed = || format!("cannot read the results of the runner pod {}", self.pod);
-        let how = AttachParams::default().container(KEEPER).max_stdout_buf_size(BUFFER_BYTES);
-        let pods = self.namespace.pod_streams();
-        let started = pods.exec(&self.pod, ["sh", "-c", script, "sh", argument], &how).await;
-        let mut process = started.map_err(ApiError::from).with_context(failed)?;
-        let streams = (process.stdout(), process.stderr(), process.take_status());
-        let (Some(output), Some(mut errors), Some(status)) = streams else { bail!(failed()) };
+        let script = r#"tar -c -f - -C "$0" . || test $? = 1"#;
+        let command = ["sh", "-c", script, &self.directory];
+        let mut tar = self.run(&command, AttachParams::default()).await?;
+        let streams = (tar.stdout(), tar.stderr(), tar.take_status());
+        let (Some(archive), Some(mut errors), Some(status)) = streams else {
+            bail!(self.failure())
+        };
 
         let mut said = Vec::new();
         let listen = async { Ok(errors.read_to_end(&mut said).await?) };
-        let (consumed, _) = tokio::try_join!(consume(output), listen).with_context(failed)?;
+        tokio::try_join!(unpack_results(archive, root, destination, wanted), listen)?;
         let status = status.await.unwrap_or_default();
         if status.status.as_deref() != Some("Success") {
             let why = status.message.unwrap_or_else(|| "the connection broke".to_owned());
-            bail!("{}: {why}: {}", failed(), String::from_utf8_lossy(&said).trim());
+            bail!("{}: {why}: {}", self.failure(), String::from_utf8_lossy(&said).trim());
         }
-        Ok(consumed)
+        Ok(())
+    }
+
+    async fn run(&self, command: &[&str], streams: AttachParams) -> Result<AttachedProcess> {
+        let how = streams.container(KEEPER).max_stdout_buf_size(BUFFER_BYTES);
+        let started = self.namespace.pod_streams().exec(&self.pod, command.to_vec(), &how).await;
+        started.map_err(ApiError::from).with_context(|| self.failure())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot read the results of the runner pod {}", self.pod)
+    }
+}
+
+/// A shell in the pod, which ends when this is dropped.
+struct Shell {
+    input: WriteHalf<SimplexStream>,
+    output: BufReader<ReadHalf<SimplexStream>>,
+    _process: AttachedProcess,
+}
+
+impl Shell {
+    fn new(mut process: AttachedProcess) -> Option<Self> {
+        let (input, output) = (process.stdin()?, BufReader::new(process.stdout()?));
+        Some(Self { input, output, _process: process })
+    }
+
+    /// One byte more than [`FILE_LIMIT`] of a regular file, or all of a shorter one.
+    async fn start_of(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        let (path, count) = (shlex::try_quote(path)?, FILE_LIMIT + 1);
+        let command = format!(
+            "if test -f {path} && ! test -L {path}; \
+             then head -c {count} {path} | base64; echo .file; else echo .none; fi 2>&1\n"
+        );
+        self.input.write_all(command.as_bytes()).await?;
+        let mut lines = (&mut self.output).take(2 * count as u64).lines();
+        let mut printed = String::new();
+        loop {
+            match lines.next_line().await?.context("its shell has ended")?.as_str() {
+                ".none" => return Ok(None),
+                // What is not base64 is the shell's complaint.
+                ".file" => return BASE64_STANDARD.decode(&printed).ok().context(printed).map(Some),
+                line => printed.push_str(line),
+            }
+        }
     }
 }

@@ -127,10 +127,6 @@ fn replica(pod: &Pod) -> Replica {
         Phase::Running => ("running", None),
         Phase::Pending => (CREATED, None),
     };
-    let waiting = pod.containers().find_map(|container| container.state.waiting.as_ref());
-    let status = (waiting.map(ToString::to_string))
-        .or_else(|| ended.map(ToString::to_string))
-        .unwrap_or_else(|| format!("{:?}", pod.status.phase));
     let is_probed = pod.spec.containers.iter().any(|container| container.readiness_probe.is_some());
     let images: Vec<_> = main.iter().map(|container| container.image_id.as_str()).collect();
     Replica {
@@ -139,10 +135,26 @@ fn replica(pod: &Pod) -> Replica {
         state: state.to_owned(),
         exit_code,
         health: is_probed.then(|| if pod.is_ready() { "healthy" } else { "starting" }.to_owned()),
-        status,
+        status: status(pod),
         fault: None,
         image: Some(images.join(" ")).filter(|ids| !ids.trim().is_empty()),
     }
+}
+
+/// What is holding `pod` up, or else its phase.
+fn status(pod: &Pod) -> String {
+    let phase = pod.status.phase;
+    let obstacle = pod.containers().find_map(|container| {
+        let name = &container.name;
+        match (&container.state.waiting, container.ending()) {
+            (Some(cause), _) => Some(format!("container {name} is waiting: {cause}")),
+            (None, Some(end)) => (end.exit_code != 0).then(|| format!("container {name} {end}")),
+            (None, None) => (phase == Phase::Pending && !container.ready)
+                .then(|| format!("container {name} is still running")),
+        }
+    });
+    let unplaced = || pod.status.condition("PodScheduled", false).map(|it| it.cause.to_string());
+    obstacle.or_else(unplaced).unwrap_or_else(|| format!("{phase:?}"))
 }
 
 #[cfg(test)]
