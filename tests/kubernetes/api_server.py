@@ -7,6 +7,8 @@ It prints its port, and then each request. A file in its directory changes what 
     taken             a namespace is somebody else's by the time that it is created
 """
 
+from __future__ import annotations
+
 import json
 import queue
 import sys
@@ -26,7 +28,8 @@ KINDS = [
 ]
 
 namespaces: dict[str, Json] = {}
-pods: dict[str, list[Json]] = {}
+# Both are keyed as `<namespace>/<kind>`.
+objects: dict[str, list[Json]] = {}
 watches: dict[str, list[queue.Queue[Json]]] = {}
 
 
@@ -45,8 +48,8 @@ def start_pod(namespace: str, deployment: str) -> None:
         "spec": {"containers": [{"env": [{"name": "PASSWORD", "value": "hunter2"}]}]},
         "status": json.loads(setting("pod-status.json") or "null") or RUNNING,
     }
-    pods[namespace].append(pod)
-    for watch in watches.get(namespace, []):
+    objects[f"{namespace}/pods"] = [pod]
+    for watch in watches.get(f"{namespace}/pods", []):
         watch.put({"type": "ADDED", "object": pod})
 
 
@@ -58,32 +61,28 @@ class Handler(BaseHTTPRequestHandler):
         denied = setting("denied")
         if denied and denied in f"{self.command} {path}":
             return self.refuse(403, "Forbidden", f"{denied} is forbidden for this user")
-        match self.command, path.split("/")[1:]:
-            case "POST", [*_, "selfsubjectaccessreviews"]:
-                allowed = body["spec"]["resourceAttributes"]["verb"] != denied
-                self.send({"metadata": {}, "status": {"allowed": allowed}})
-            case "GET", ["apis", "apps", "v1"]:
-                self.send({"groupVersion": "apps/v1", "resources": KINDS})
-            case "GET", [*_, "namespaces"]:
-                self.send(listing(list(namespaces.values())))
-            case "POST", [*_, "namespaces"]:
-                self.create(body)
-            case "GET", [*_, "namespaces", name] if name in namespaces:
-                self.send(namespaces[name])
-            case "DELETE", [*_, "namespaces", name] if name in namespaces:
-                self.send(namespaces.pop(name))
-            case "PATCH", [*_, namespace, "deployments", name]:
-                start_pod(namespace, name)
-                self.send(body)
-            case "GET", [*_, namespace, kind] if "watch=true" in query:
-                self.watch(namespace if kind == "pods" else "")
-            case _, [*_, namespace, "pods" | "events" as kind]:
-                self.send(listing(pods[namespace] if kind == "pods" else []))
-            case "GET", [*_, "log"]:
-                self.start(200)
-                self.wfile.write(b"an earlier life\n" if "previous" in query else b"last words\n")
-            case _:
-                self.refuse(404, "NotFound", "not found")
+        *_, parent, kind, name = path.split("/")
+        if name == "selfsubjectaccessreviews":
+            allowed = body["spec"]["resourceAttributes"]["verb"] != denied
+            self.send({"metadata": {}, "status": {"allowed": allowed}})
+        elif path == "/apis/apps/v1":
+            self.send({"groupVersion": "apps/v1", "resources": KINDS})
+        elif name == "namespaces" and self.command == "POST":
+            self.create(body)
+        elif name == "namespaces":
+            self.send(listing(list(namespaces.values())))
+        elif name in namespaces:
+            self.send(namespaces.pop(name) if self.command == "DELETE" else namespaces[name])
+        elif kind == "deployments":
+            start_pod(parent, name)
+            self.send(body)
+        elif name in ("pods", "events"):
+            self.observe(f"{kind}/{name}", query)
+        elif name == "log":
+            self.start(200)
+            self.wfile.write(b"an earlier life\n" if "previous" in query else b"last words\n")
+        else:
+            self.refuse(404, "NotFound", "not found")
 
     do_GET = do_POST = do_PATCH = do_DELETE = respond
 
@@ -92,12 +91,14 @@ class Handler(BaseHTTPRequestHandler):
         if setting("taken") is not None:
             namespaces[name] = {"metadata": {"name": name}}
             return self.refuse(409, "AlreadyExists", "it already exists")
-        namespaces[name], pods[name] = namespace, []
+        namespaces[name] = namespace
         self.send(namespace)
 
-    def watch(self, namespace: str) -> None:
+    def observe(self, collection: str, query: str) -> None:
+        if "watch=true" not in query:
+            return self.send(listing(objects.get(collection, [])))
         changes: queue.Queue[Json] = queue.Queue()
-        watches.setdefault(namespace, []).append(changes)
+        watches.setdefault(collection, []).append(changes)
         self.start(200)
         while True:
             self.wfile.write(f"{json.dumps(changes.get())}\n".encode())

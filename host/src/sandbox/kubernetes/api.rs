@@ -155,7 +155,7 @@ pub(super) async fn once_admitted<T, F: Future<Output = Result<T>>>(
     for _ in 1..TRIES {
         match request().await {
             Err(error) if error.to_string().contains(NO_ACCOUNT_YET) => {
-                tokio::time::sleep(PAUSE).await
+                tokio::time::sleep(PAUSE).await;
             }
             answer => return answer,
         }
