@@ -25,7 +25,7 @@ fn every_problem_is_listed_in_one_go() {
         .prints("FAIL  program    ./api is missing or not executable")
         .prints("install Docker with Compose")
         .prints("is not answering; start it")
-        .prints("note  plugins    cannot load .shakedown/plugins/probe-bad.wasm");
+        .prints("note  plugin     cannot load .shakedown/plugins/probe-bad.wasm");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_broken_config_fails_and_a_missing_one_does_not() {
         .exits(1)
         .prints("FAIL  config")
         .prints("tset")
-        .prints("plugins");
+        .prints("engine");
 }
 
 #[test]

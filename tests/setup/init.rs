@@ -1,5 +1,8 @@
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
+use super::SCHEMA;
 use crate::support::{Finished, Project};
 
 fn with_compose(yaml: &str) -> Project {
@@ -23,6 +26,7 @@ fn probes(finished: &Finished) -> Vec<String> {
 
 #[test]
 fn the_example_gets_a_valid_config_and_needs_no_docker() {
+    LazyLock::force(&SCHEMA);
     let project = Project::copy_of("examples/compose");
     std::fs::remove_file(project.path("shakedown.json")).unwrap();
     assert_eq!(
@@ -114,7 +118,7 @@ fn files_are_layered_as_compose_does() {
     project
         .write("parts/a.yaml", "services: { a: { image: '${A_IMAGE}', ports: [6379] } }")
         .write("parts/base.yaml", "services: { db: { image: postgres, ports: [5432] } }")
-        .write("compose.override.yml", "services:\n  c:\n    ports: !reset []\n  d:\n    ports: [3306]\n  e:\n    ports: !override [2]");
+        .write("compose.override.yml", "services:\n  c:\n    ports: !reset []\n---\nservices:\n  d:\n    ports: [3306]\n  e:\n    ports: !override [2]");
     let finished = draft(&project);
     assert_eq!(
         probes(&finished),
@@ -132,6 +136,7 @@ fn files_are_layered_as_compose_does() {
 
 #[test]
 fn the_test_command_comes_from_the_projects_files_or_stays_unrunnable() {
+    LazyLock::force(&SCHEMA);
     let project = with_compose("services: { a: { image: a } }");
     let command = || draft(&project).json()["test"]["executable"].clone();
     project.write("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\""}}"#);
@@ -148,6 +153,7 @@ fn the_test_command_comes_from_the_projects_files_or_stays_unrunnable() {
 
 #[test]
 fn nothing_is_overwritten_or_hidden() {
+    LazyLock::force(&SCHEMA);
     let project = with_compose("services: { a: { image: a } }");
     project.write("compose-sandbox.json", "mine").write("shakedown.schema.json", "mine");
     project.run(&["init"]).exits(2).says("compose-sandbox.json exists already");
@@ -171,6 +177,7 @@ fn a_bad_compose_file_is_refused_by_name_and_nothing_is_written() {
     for (yaml, message) in [
         ("services:\n  a:\n\tpassword: hunter2", "line 3"),
         ("services: [a]", "line 1"),
+        ("services:\n  a: {}\n  a: {}", "line 3"),
         ("name: empty", "there is no service"),
         ("services: { a: { extends: b } }", "has no service b to extend"),
         ("services: { a: { extends: a } }", "circle"),

@@ -3,14 +3,21 @@
 mod doctor;
 mod init;
 
-use serde_json::json;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
 
 use crate::support::Project;
 
+/// Asking for the schema compiles every plugin. Tests that will do so wait for this one, and then
+/// find the compile cache filled. Its config is broken, as in the middle of an edit.
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    Project::empty().write("shakedown.json", "{").run(&["schema"]).exits(0).json()
+});
+
 #[test]
 fn the_schema_holds_each_plugins_options_beside_the_hosts() {
-    // Its user is often in the middle of an edit.
-    let schema = Project::empty().write("shakedown.json", "{").run(&["schema"]).exits(0).json();
+    let schema = &*SCHEMA;
     let entry = &schema["properties"]["readiness"]["items"];
     let options = |kind: &str| {
         let mut branches = entry["allOf"].as_array().unwrap().iter();

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use serde_saphyr::Tagged;
+use serde_saphyr::{NonFiniteFloatPolicy, Tagged, UserMessageFormatter};
 
 use super::service::words;
 use super::variables::Variables;
@@ -25,9 +25,9 @@ pub(super) type Definition = Map<String, Value>;
 /// The keys of one service in one file, where `!reset` and `!override` matter.
 type Layer = IndexMap<String, Tagged<Value>>;
 
+/// A file may hold several, each laid over those before it.
 #[derive(Deserialize)]
-#[serde(expecting = "a Compose file, with `services` at its top level")]
-struct File {
+struct Document {
     include: Option<Vec<Value>>,
     services: Option<IndexMap<String, Option<Layer>>>,
 }
@@ -77,15 +77,16 @@ impl Reader<'_> {
         services: &mut IndexMap<String, Definition>,
         depth: usize,
     ) -> Result<()> {
-        let file = self.parse(path, depth)?;
-        for entry in file.include.iter().flatten() {
-            for included in words(entry.get("path").unwrap_or(entry)) {
-                self.add(&self.beside(path, &included), services, depth + 1)?;
+        for Document { include, services: layers } in self.parse(path, depth)? {
+            for entry in include.iter().flatten() {
+                for included in words(entry.get("path").unwrap_or(entry)) {
+                    self.add(&self.beside(path, &included), services, depth + 1)?;
+                }
             }
-        }
-        let layers = file.services.unwrap_or_default();
-        for name in layers.keys() {
-            self.apply(path, &layers, name, services.entry(name.clone()).or_default(), depth)?;
+            let layers = layers.unwrap_or_default();
+            for name in layers.keys() {
+                self.apply(path, &layers, name, services.entry(name.clone()).or_default(), depth)?;
+            }
         }
         Ok(())
     }
@@ -108,7 +109,8 @@ impl Reader<'_> {
             let base = extends.get("service").unwrap_or(extends).as_str().unwrap_or_default();
             if let Some(other) = extends["file"].as_str() {
                 let other = self.beside(path, other);
-                let layers = self.parse(&other, depth)?.services.unwrap_or_default();
+                let documents = self.parse(&other, depth)?.into_iter();
+                let layers = documents.filter_map(|it| it.services).flatten().collect();
                 self.apply(&other, &layers, base, service, depth + 1)?;
             } else {
                 self.apply(path, layers, base, service, depth + 1)?;
@@ -130,7 +132,7 @@ impl Reader<'_> {
         file.with_file_name(self.variables.expand(other).text)
     }
 
-    fn parse(&mut self, path: &Path, depth: usize) -> Result<File> {
+    fn parse(&mut self, path: &Path, depth: usize) -> Result<Vec<Document>> {
         let name = path.display();
         self.reads += 1;
         ensure!(
@@ -143,9 +145,11 @@ impl Reader<'_> {
         let options = serde_saphyr::options! {
             with_snippet: false,
             strict_booleans: true,
+            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
             budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
         };
-        serde_saphyr::from_str_with_options(&yaml, options)
-            .map_err(|error| anyhow!("{name}: {error}"))
+        serde_saphyr::from_multiple_with_options(&yaml, options).map_err(|error| {
+            anyhow!("{name}: {}", error.render_with_formatter(&UserMessageFormatter))
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! What is wrong with Docker or the cluster.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -39,7 +40,10 @@ async fn compose(settings: Option<&Compose>, root: &Path) -> Result<String> {
         Command::new(executable, root).args(settings.map_or(vec!["compose"], Compose::prefix_args));
     let advice = "install Docker with Compose v2 or later";
     let output = Children::unjournalled().output(command.args(["version"])).await;
-    let output = output.map_err(|error| anyhow!("{error}; {advice}"))?;
+    let output = output.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("there is no {executable}; {advice}"),
+        _ => error.into(),
+    })?;
     let said = output.stdout.lines().chain(output.stderr.lines()).next().unwrap_or("nothing");
     ensure!(
         output.exit.success(),

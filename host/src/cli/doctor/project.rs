@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use futures_util::future::join_all;
 
 use super::Report;
 use crate::cli::project::{Project, ProjectArgs};
@@ -29,20 +28,24 @@ pub(super) async fn config(flags: &ProjectArgs, report: &mut Report<'_>) -> Resu
     Ok(project)
 }
 
-/// Loads every plugin. A broken one that the config uses has failed the config's check already.
-pub(super) async fn plugins(Project { plugins, .. }: &Project, report: &mut Report<'_>) {
-    let ids = plugins.catalog().ids();
-    let mut count = 0;
-    for loaded in join_all(ids.iter().map(|id| plugins.get(id))).await {
-        match loaded {
-            Ok(_) => count += 1,
-            Err(error) => report.mention("plugins", Err(error)),
+/// Loads the project's own plugins. A broken one that the config uses has failed its check already.
+pub(super) async fn plugins(Project { plugins, config, .. }: &Project, report: &mut Report<'_>) {
+    for id in plugins.catalog().ids() {
+        let replace = config.plugins.get(&id).is_some_and(|settings| settings.replace);
+        let source = plugins.catalog().read(&id, replace).await;
+        if source.is_ok_and(|found| found.is_some_and(|it| it.origin.is_built_in())) {
+            continue;
+        }
+        if let Some(loaded) = plugins.get(&id).await.transpose() {
+            report.mention(
+                "plugin",
+                loaded.map(|it| format!("{id} {} loads, from {}", it.version, it.origin)),
+            );
         }
     }
     for warning in plugins.catalog().warnings() {
-        report.mention("plugins", Err(anyhow!(warning)));
+        report.mention("plugin", Err(anyhow!(warning)));
     }
-    report.mention("plugins", Ok(format!("{count} of {} load", ids.len())));
 }
 
 /// The files that the config names, and the right to write evidence and state beside them.
