@@ -64,7 +64,7 @@ fn each_fails_at_once_on_another_kind_of_server_and_says_what_it_got() {
 #[test]
 fn a_server_that_expects_the_client_to_speak_is_no_mysql() {
     let peer = Peer::new([Turn::Silence, Turn::HangUp]);
-    waits_because(&alone(probe("mysql", &peer)), "where MySQL sends a greeting");
+    waits_because(&alone(probe("mysql", &peer)), "where MySQL would answer");
 }
 
 #[test]

@@ -149,7 +149,10 @@ impl Reader<'_> {
             budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
         };
         serde_saphyr::from_multiple_with_options(&yaml, options).map_err(|error| {
-            anyhow!("{name}: {}", error.render_with_formatter(&UserMessageFormatter))
+            anyhow!(
+                "{name} is not valid Compose YAML: {}",
+                error.render_with_formatter(&UserMessageFormatter)
+            )
         })
     }
 }

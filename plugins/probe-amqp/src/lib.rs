@@ -7,6 +7,7 @@ use shared::{Protocol, Scheme, Server, Trust};
 
 const AMQP: Protocol = Protocol {
     name: "AMQP",
+    answers_anyone: true,
     schemes: &[Scheme::plain("amqp", 5672), Scheme::encrypted("amqps", 5671)],
 };
 const VERSION_0_9_1: &[u8] = b"AMQP\0\0\x09\x01";

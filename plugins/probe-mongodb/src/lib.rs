@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use shakedown_sdk::{Capability, Probe, Problems, Readiness, Result};
 use shared::{Protocol, Scheme, Server, Trust};
 
-const MONGODB: Protocol = Protocol { name: "MongoDB", schemes: &[Scheme::plain("mongodb", 27017)] };
+const MONGODB: Protocol = Protocol {
+    name: "MongoDB",
+    answers_anyone: false,
+    schemes: &[Scheme::plain("mongodb", 27017)],
+};
 
 const REQUEST_ID: [u8; 4] = 1_u32.to_le_bytes();
 const OP_MSG: [u8; 4] = 2013_u32.to_le_bytes();

@@ -7,6 +7,7 @@ use shared::{Protocol, Scheme, Server, Session, Trust};
 
 const MYSQL: Protocol = Protocol {
     name: "MySQL",
+    answers_anyone: true,
     schemes: &[Scheme::plain("mysql", 3306), Scheme::plain("mariadb", 3306)],
 };
 

@@ -7,6 +7,7 @@ use shared::{Protocol, Scheme, Server, Session, Trust};
 
 const POSTGRES: Protocol = Protocol {
     name: "PostgreSQL",
+    answers_anyone: false,
     schemes: &[Scheme::plain("postgres", 5432), Scheme::plain("postgresql", 5432)],
 };
 const VERSION_3: [u8; 4] = [0, 3, 0, 0];

@@ -9,6 +9,7 @@ use shared::{Protocol, Scheme, Server, Session, Trust};
 
 const REDIS: Protocol = Protocol {
     name: "Redis",
+    answers_anyone: true,
     schemes: &[Scheme::plain("redis", 6379), Scheme::encrypted("rediss", 6379)],
 };
 

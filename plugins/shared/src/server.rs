@@ -15,6 +15,8 @@ use crate::{Session, Trust, Url};
 pub struct Protocol {
     /// Its name for people, such as `PostgreSQL`.
     pub name: &'static str,
+    /// Whether its servers say something even to a client of another protocol.
+    pub answers_anyone: bool,
     /// The schemes of its URLs. The first is the `type` of its probe.
     pub schemes: &'static [Scheme],
 }
@@ -108,7 +110,11 @@ impl Server {
     /// Connects, sends `opening` and waits for the first bytes of an answer.
     pub fn open(&self, protocol: &Protocol, opening: &[u8], trust: Trust) -> Result<Session> {
         let address = self.address(protocol).map_err(|(_, message)| Error::invalid(message))?;
-        let target = Target { protocol: protocol.name, address: address.to_string() };
+        let target = Target {
+            protocol: protocol.name,
+            answers_anyone: protocol.answers_anyone,
+            address: address.to_string(),
+        };
         Session::open(target, opening, || address.connect(trust))
     }
 

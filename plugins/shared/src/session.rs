@@ -34,10 +34,10 @@ impl Session {
             // It is either slow, or of another kind and still waiting for the rest of a request.
             match connect().and_then(provoke) {
                 Ok(answer) if target.is_belied_by(&answer) => return Err(target.complaint(&answer)),
-                Ok(answer) if answer.is_empty() && opening.is_empty() => {
+                Ok(answer) if answer.is_empty() && target.answers_anyone => {
                     let protocol = target.protocol;
                     return Err(Error::failed(format!(
-                        "the server waits for its client to speak, where {protocol} sends a greeting"
+                        "the server stays silent or hangs up, where {protocol} would answer"
                     )));
                 }
                 _ => {}

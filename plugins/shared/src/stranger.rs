@@ -6,6 +6,7 @@ use shakedown_sdk::Error;
 #[derive(Debug)]
 pub(crate) struct Target {
     pub(crate) protocol: &'static str,
+    pub(crate) answers_anyone: bool,
     pub(crate) address: String,
 }
 
@@ -16,7 +17,7 @@ impl Target {
     }
 
     pub(crate) fn complaint(&self, answer: &[u8]) -> Error {
-        let Self { protocol, address } = self;
+        let Self { protocol, address, .. } = self;
         let got = identify(answer).filter(|kind| kind != protocol).unwrap_or("another protocol");
         let said = quote(answer);
         Error::invalid(format!(
@@ -56,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_complaint_names_the_protocol_and_quotes_the_answer() {
-        let target = Target { protocol: "Redis", address: "a:1".into() };
+        let target = Target { protocol: "Redis", answers_anyone: true, address: "a:1".into() };
         let said = |answer: &[u8]| target.complaint(answer).to_string();
         assert_eq!(
             said(b"HTTP/1.1 400 Bad Request\r\nServer: nginx\r\n"),
