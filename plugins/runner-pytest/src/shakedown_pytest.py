@@ -65,7 +65,11 @@ class Share:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        (yield).get_result().shakedown_unit = self.unit_at(collector.path)
+        report = (yield).get_result()
+        report.shakedown_unit = self.unit_at(collector.path)
+        # Another worker reports this file. Here it would only spoil the exit code.
+        if report.failed and collector.path.is_file() and not self.holds(report.shakedown_unit):
+            report.outcome, report.longrepr = "passed", None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
