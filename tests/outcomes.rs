@@ -4,5 +4,6 @@ mod authoring;
 mod check;
 mod fixture;
 mod history;
+mod resets;
 mod running;
 mod tap;

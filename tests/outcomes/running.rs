@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::fixture::{MANIFEST, Tree};
+use crate::support::Signal;
 
 #[test]
 fn a_bare_tree_runs_and_reports_each_state() {
@@ -158,23 +159,10 @@ fn a_failure_that_passes_alone_stays_a_failure() {
     assert!(tree.left("run.log").unwrap().contains("first\n"));
 }
 
-fn configure(tree: &Tree, reset: &str) {
-    let resets = [json!({"executable": "sh", "args": ["-c", reset]})];
-    let config = json!({"outcomes": {"resets": resets}, "evidence": {"formats": ["junit"]}});
-    tree.configure(config);
-}
-
-#[test]
-fn resets_are_skipped_when_no_runner_meets_the_application() {
-    let tree = Tree::with_outcomes(&["e/a"]);
-    configure(&tree, "exit 1");
-    tree.run("outcomes run --all --reset").exits(0).says("nothing is reset");
-}
-
 #[test]
 fn a_whole_run_checks_first_and_keeps_outcomes_as_cases() {
     let tree = Tree::with_outcomes(&["e/a", "e/b"]);
-    configure(&tree, "true");
+    tree.configure(json!({"outcomes": {}, "evidence": {"formats": ["junit"]}}));
     tree.write("outcomes/stray.txt", "");
     let ran = tree.run("run");
     ran.exits(1).says("outcomes/stray.txt: ");
@@ -202,4 +190,28 @@ fn a_run_that_never_reaches_its_tests_leaves_no_old_pass() {
     tree.configure(config);
     tree.run("run").exits(1);
     tree.run("outcomes run").reports(&["cli/e/a no verdict"]);
+}
+
+#[test]
+fn a_shard_and_a_resumed_run_keep_the_other_verdicts_and_are_no_rounds() {
+    let tree = Tree::with_outcomes(&["e/a", "e/b"]);
+    tree.configure(json!({"outcomes": {}}));
+    tree.runner(r#"shift; for unit; do echo "ok $unit"; done"#);
+    tree.run("run --shard 1/2").exits(0).prints("1 of 2 outcome(s), run just now: 1 passed.");
+    tree.run("run --resume").exits(0).reports(&["cli/e/b PASS"]);
+    tree.run("outcomes run").exits(0).reports(&["cli/e/a PASS", "cli/e/b PASS"]);
+    assert!(!tree.read(".workspace/seal/outcome-history.jsonl").contains("\"tree\""));
+}
+
+#[test]
+fn an_interrupted_run_keeps_the_verdicts_and_files_that_it_had() {
+    let tree = Tree::with_outcomes(&["e/a", "e/b"]);
+    tree.configure(json!({"outcomes": {}}));
+    tree.runner("printf 'ok e/a\\nso far\\nok stranger\\n'; sleep 600");
+    let running = tree.start(&["run"]);
+    running.await_stderr("stranger").signal(Signal::TERM);
+    running.wait().exits(143);
+    let case = &tree.result()["tests"]["cases"][0];
+    assert_eq!(case["attachments"], json!(["tests-results/outcomes/cli/e/a/log.txt"]));
+    tree.run("outcomes run").exits(1).reports(&["cli/e/a PASS", "cli/e/b no verdict"]);
 }
