@@ -11,7 +11,7 @@ use super::suite::{Share, Suite, Unit};
 use crate::lifecycle::outcomes::Stage;
 use crate::lifecycle::{Purpose, Run, Shard};
 use crate::plan::{ConfigError, Test};
-use crate::plugin::UnitKind;
+use crate::plugin::{Capability, UnitKind};
 use crate::policy::REHEARSALS;
 
 const MOST_FILES: usize = 200_000;
@@ -59,7 +59,10 @@ impl Work {
 
     /// How many sandboxes could be kept busy.
     pub(in crate::lifecycle) fn most_jobs(&self) -> usize {
-        let may_split = self.suites().any(|suite| suite.kind == UnitKind::Command);
+        // A runner needs arguments of its own choosing to run part of a command.
+        let may_split = self.suites().any(|suite| {
+            suite.kind == UnitKind::Command && suite.runner.plugin.declares(Capability::ProcessArgs)
+        });
         if may_split { usize::MAX } else { self.shares.iter().map(|share| share.units.len()).sum() }
     }
 }
