@@ -50,7 +50,7 @@ fn bad_usage_runs_nothing() {
         ("--reset", "needs outcomes to run"),
         ("--confirm", "needs outcomes to run"),
         ("--all cli/e/a", "not both"),
-        ("cli/e/a e/a", "\n  cli/e/a"),
+        ("cli/e/a e/a", "  cli/e/a\n"),
     ] {
         tree.run(&format!("outcomes run {arguments}")).exits(2).says(fragment);
     }
