@@ -53,3 +53,14 @@ fn resets_are_skipped_when_there_is_none_or_no_runner_meets_the_application() {
     tree.write(MANIFEST, r#"{"runner": [{"name": "cli", "runner_type": "tap"}]}"#);
     tree.run("outcomes run --all --reset").exits(0).says("no selected runner reaches");
 }
+
+#[test]
+fn a_run_against_a_standing_sandbox_says_so() {
+    let tree = tree("nothing", &[]);
+    let idle = json!({"executable": "sleep", "args": ["600"]});
+    tree.configure(json!({"outcomes": {}, "processes": {"app": idle}}));
+    tree.run("up").exits(0);
+    let ran = tree.run_in("outcomes/cli", "outcomes run --all");
+    tree.run("down").exits(0);
+    ran.exits(0).prints("2 outcome(s), run just now against the session already up: 2 passed.");
+}

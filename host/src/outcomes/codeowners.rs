@@ -41,6 +41,10 @@ impl CodeOwners {
     pub(super) fn parse(text: &str) -> Result<Self, globset::Error> {
         let (mut rules, mut globs, mut skipped) = (Vec::new(), GlobSetBuilder::new(), Vec::new());
         for (line, text) in (1..).zip(text.lines().map(str::trim)) {
+            if text.contains('\r') {
+                skipped.push((line, "a lone CR ends no line; save it with LF or CRLF".to_owned()));
+                continue;
+            }
             // The sections are GitLab's, and name no path.
             if text.is_empty() || text.starts_with(['#', '[']) || text.starts_with("^[") {
                 continue;
@@ -145,9 +149,10 @@ mod tests {
 
     #[test]
     fn invalid_lines_are_named() {
-        let owners = CodeOwners::parse("# a\n!x @a\n[Section]\nx y\n*.[ch] @a\nx\\").unwrap();
+        let owners =
+            CodeOwners::parse("# a\n!x @a\n[Section]\nx y\n*.[ch] @a\n#\r* @a\nx\\").unwrap();
         let lines: Vec<_> = owners.skipped.iter().map(|(line, _)| *line).collect();
-        assert_eq!(lines, [2, 4, 5, 6]);
+        assert_eq!(lines, [2, 4, 5, 6, 7]);
     }
 
     /// The rules once more, name by name and without globs.

@@ -106,13 +106,15 @@ impl Report {
 
     /// A line for each outcome that fails the run and then, after a round, any reason to stop.
     pub(crate) fn advice(&self, history: &History, limits: Limits) -> String {
+        if !self.has_failed() {
+            return String::new();
+        }
         let failures = self.rows.iter().filter(|row| row.fails_the_run());
         let failures: String = failures.map(|row| row.failure() + "\n").collect();
-        let is_red_round = self.covers_the_tree() && self.has_failed();
-        let current = is_red_round.then(|| Loop::current(&history.read(), limits));
+        let current = self.covers_the_tree().then(|| Loop::current(&history.read(), limits));
         match current.filter(Loop::should_stop) {
-            Some(current) => format!("{failures}\n{current}"),
-            None => failures,
+            Some(current) => format!("\n{failures}\n{current}"),
+            None => format!("\n{failures}"),
         }
     }
 

@@ -154,7 +154,7 @@ impl Walker {
             return;
         };
         let headline = prompt.and_then(|prompt| {
-            let hint = "no headline: its first line must be \"# \" and the promise";
+            let hint = "no headline: its first line must be #, a plain space and the promise";
             headline(&prompt).map(str::to_owned).context(hint)
         });
         let quarantine = read(QUARANTINE).map(|note| {
