@@ -62,14 +62,13 @@ impl Record {
             None => Counts { left: 1, ..Counts::default() },
         };
         match self.status() {
-            CaseStatus::Left => {}
             CaseStatus::Passed => counts.passed += std::mem::take(&mut counts.left),
             CaseStatus::Skipped => counts.skipped += std::mem::take(&mut counts.left),
             // A failure that no case accounts for, such as a crash, must still show.
             CaseStatus::Failed | CaseStatus::NoVerdict if counts.failed == 0 => {
                 (counts.failed, counts.left) = (1, counts.left.saturating_sub(1));
             }
-            CaseStatus::Failed | CaseStatus::NoVerdict => {}
+            CaseStatus::Failed | CaseStatus::NoVerdict | CaseStatus::Left => {}
         }
         counts.run = counts.passed + counts.failed + counts.skipped;
         Counts { selected: counts.run + counts.left, ..counts }
