@@ -37,7 +37,7 @@ fn the_cap_stops_every_worker_and_resume_finishes_the_rest() {
 
     project.write("../quick", "");
     project.run(&["run", "--resume"]).exits(0).says("SELECTED 14\n").says("resuming: 6");
-    assert_eq!(take_ran(&project), Vec::from_iter(6..20));
+    assert_eq!(take_ran(&project), (6..20).collect::<Vec<_>>());
     project.run(&["run", "--resume"]).exits(0).says("SELECTED 0\n");
     assert_eq!(take_ran(&project), [0; 0]);
 }

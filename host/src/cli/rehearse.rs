@@ -130,7 +130,8 @@ impl Director<'_> {
             let source = Source::read(root, file).await?;
             invocation.project.project_of(Some(source))?.plan().await
         };
-        run::execute(invocation, RunOptions { rehearsal: true, ..Default::default() }, plan).await
+        let options = RunOptions { rehearsal: true, ..RunOptions::default() };
+        Box::pin(run::execute(invocation, options, plan)).await
     }
 
     async fn run_executable(&mut self, file: &Path) -> Result<u8> {

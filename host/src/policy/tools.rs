@@ -73,10 +73,13 @@ impl Tool {
         self.creating.iter().filter_map(|command| Some(command.split_once(' ')?.0))
     }
 
-    /// The creating command that `arguments` give, if any. A word that starts with `$` or `{` is
+    /// The creating command that `words` give, if any. A word that starts with `$` or `{` is
     /// one that source code computes, and is taken to be flags.
-    pub(super) fn creating_command(&self, arguments: &[&str]) -> Option<String> {
-        let (mut words, mut command) = (arguments.iter().copied(), Vec::new());
+    pub(super) fn creating_command<'a>(
+        &self,
+        mut words: impl Iterator<Item = &'a str>,
+    ) -> Option<String> {
+        let mut command = Vec::new();
         while let Some(word) = words.next() {
             if self.valued_flags().any(|flag| flag == word) {
                 words.next();

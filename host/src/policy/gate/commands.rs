@@ -10,10 +10,16 @@ use super::{Call, built_in};
 use crate::policy::tools::Tool;
 use crate::system::text;
 
-/// How far after a program its command is looked for, in bytes and in tokens.
+/// How far after a program its command is looked for, in bytes.
 const REACH: usize = 2000;
+/// The same, in tokens.
+const TOKEN_REACH: usize = 200;
+/// The same, in words.
+const WORD_REACH: usize = 40;
 /// Stands for a value that the code computes.
 const COMPUTED: &str = "$_";
+/// No program's name, but the usual one for a variable or a function that runs Compose.
+const COMPOSE: &str = "compose";
 /// Names that only wrap or label arguments, such as the `arg` of `.arg("run")`.
 const WRAPPERS: &str = "Add Arguments ArgumentList Arrays List String add append arg args array \
     arrayOf asList concat into listOf new of string to_owned to_string vec";
@@ -22,7 +28,7 @@ const WRAPPERS: &str = "Add Arguments ArgumentList Arrays List String add append
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?xi-u) (?:\b|\\[nt])
-        ((?:docker|podman)(?:[-_]compose)?|incus|lxc|terraform|tofu)
+        ((?:docker|podman)(?:[-_]compose)?|compose|incus|lxc|terraform|tofu)
         (?:\.exe|_?(?:bin|binary|cli|cmd|exe|path))? \b",
     )
 });
@@ -38,10 +44,13 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn calls<'a>(source: &'a Source<'_>) -> impl Iterator<Item = Call> + 'a {
     PROGRAM.captures_iter(&source.code).filter_map(|found| {
         let (whole, name) = (found.get_match(), found.get(1)?);
-        let program = name.as_str().to_lowercase().replace('_', "-");
+        let program = match name.as_str().to_lowercase().replace('_', "-") {
+            variable if variable == COMPOSE => "docker-compose".to_owned(),
+            program => program,
+        };
         let tool = Tool::named(&program)?;
         let line = rest_of_command(source, whole, name)?;
-        let command = tool.creating_command(&words(&line))?;
+        let command = tool.creating_command(words(&line).take(WORD_REACH))?;
         let is_code = !source.is_comment(source.line_of(name.start()));
         is_code.then(|| (name.start(), format!("{program} {command}")))
     })
@@ -53,13 +62,14 @@ fn rest_of_command(source: &Source<'_>, program: Match<'_>, name: Match<'_>) -> 
     let after = text::head(after, REACH);
     let index = source.tokens.partition_point(|token| token.span.end < program.end());
     let (token, following) = source.tokens[index..].split_first()?;
-    let following = &following[..following.len().min(REACH)];
+    let following = &following[..following.len().min(TOKEN_REACH)];
 
     let is_text = source.syntax == Syntax::Shell || token.kind == Kind::String;
     // "Docker run" is prose, and `$DOCKER run` is not.
     let is_variable = !is_text || before.ends_with(['$', '{', '(']);
     let is_other_word = before.ends_with('-') && !before.ends_with(":-");
-    if is_other_word || !is_variable && name.as_str().contains(char::is_uppercase) {
+    let is_program = name.as_str() != COMPOSE && !name.as_str().contains(char::is_uppercase);
+    if is_other_word || !(is_variable || is_program) {
         return None;
     }
     // This closes `"${DOCKER}"` and `$(which docker)`.
@@ -79,13 +89,12 @@ fn rest_of_command(source: &Source<'_>, program: Match<'_>, name: Match<'_>) -> 
     })
 }
 
-fn words(mut line: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    while let Some(word) = WORD.captures(line).and_then(|found| found.get(1)) {
-        words.push(word.as_str().trim_matches(['"', '\'', '\\']));
+fn words(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let word = WORD.captures(line)?.get(1)?;
         line = &line[word.end()..];
-    }
-    words
+        Some(word.as_str().trim_matches(['"', '\'', '\\']))
+    })
 }
 
 /// Joins the strings and expressions at the start of `tokens` into a shell line.

@@ -11,6 +11,9 @@ use crate::system::text;
 /// How much of a statement is searched.
 const STATEMENT_LIMIT: usize = 8 << 10;
 
+/// After these, a name with parentheses is being defined, not called.
+const DEFINITIONS: [&str; 4] = ["class", "def", "func", "function"];
+
 /// What makes a call count, where its name alone says too little.
 enum Given<T> {
     Anywhere,
@@ -52,7 +55,8 @@ const RULES: &[(&str, Given<&str>)] = &[
     // Testcontainers.
     (r"\b( GenericContainer | DockerComposeEnvironment ) \s*(?:<[^>\n]*>)?\(", Given::Anywhere),
     (
-        r"(?: ^ | [^.\w] ) ( [A-Z]\w*Container | DockerCompose ) \s*(?:<[^>\n]*>)?\(",
+        r"(?: ^ | [^.\w] | new\ [\w.]+\. | testcontainers\.[\w.]+\. )
+            ( [A-Z]\w*Container | DockerCompose ) \s*(?:<[^>\n]*>)?\(",
         Given::InFile("testcontainers"),
     ),
     (
@@ -87,6 +91,10 @@ pub(super) fn calls<'a>(source: &'a Source<'_>) -> impl Iterator<Item = Call> + 
     rules.flat_map(move |(pattern, given)| {
         pattern.captures_iter(&source.code).filter_map(move |found| {
             let call = found.get(1)?;
+            let before = source.code[..call.start()].trim_end_matches(' ');
+            if DEFINITIONS.iter().any(|keyword| before.ends_with(keyword)) {
+                return None;
+            }
             let mut name = call.as_str().to_owned();
             if let Given::InStatement(context) = given {
                 let statement = source.statement(source.line_of(call.start()));

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::built_in;
 
 const HASH_COMMENT: &str = r"#.*";
-const SLASH_COMMENT: &str = r"//.*|/\*(?s:.*?)\*/";
+const SLASH_COMMENT: &str = r"//.*|/\*(?s:.*?)(?:\*/|\z)";
 /// Triple quotes and backticks span lines. Other quotes do not, so that a stray one does no harm.
 const STRINGS: &str = concat!(
     r#""""(?s:.*?)"""|'''(?s:.*?)'''|`(?s:\\.|[^`\\])*`"#,
