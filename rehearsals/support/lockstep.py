@@ -42,7 +42,8 @@ class Lockstep:
         """The run is stopped for the length of the block, having announced `phase` last."""
         while True:
             expect(select.select([self._events], [], [], 120)[0], f"it hangs:\n{self.transcript}")
-            self.signal(signal.SIGSTOP)
+            # Not its group: that may hold a child in mid-spawn, which the host waits for.
+            os.kill(self.process.pid, signal.SIGSTOP)
             os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
             try:
                 expect(self._read(), f"it never entered {phase}:\n{self.transcript}")
@@ -50,7 +51,7 @@ class Lockstep:
                     yield
                     return
             finally:
-                self.signal(signal.SIGCONT)
+                os.kill(self.process.pid, signal.SIGCONT)
 
     def release(self) -> None:
         """Lets it go at its own pace."""

@@ -100,7 +100,7 @@ class Stage(Project):
             self.write(f"cues/{hold}", "")
 
     def __exit__(self, *details: object) -> None:
-        for pid, _ in self._processes():
+        for pid, _ in self.processes():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         super().__exit__(*details)
@@ -115,7 +115,7 @@ class Stage(Project):
 
     def remains(self) -> list[str]:
         """Processes, containers, networks, volumes, `cleanup.paths` and journals."""
-        left = [f"process {command}" for _, command in self._processes()]
+        left = [f"process {command}" for _, command in self.processes()]
         for pattern in ("scratch/*", ".shakedown/state/runs/*/journal.jsonl"):
             left += [f"file {path.relative_to(self.root)}" for path in self.root.glob(pattern)]
         # The engine is slow to ask, so it is asked only when all else is gone.
@@ -127,10 +127,11 @@ class Stage(Project):
             time.sleep(0.2)
         expect(not left, f"left behind: {', '.join(left)}")
 
-    def _processes(self) -> Iterator[tuple[int, str]]:
+    def processes(self) -> Iterator[tuple[int, str]]:
+        """The id and the start of the command line of each that this project's runs started."""
         marker = f"{MARKER}={self.name}".encode()
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 if marker in (process / "environ").read_bytes().split(b"\0"):
                     command = (process / "cmdline").read_text(errors="replace")
-                    yield int(process.name), command.replace("\0", " ").strip()
+                    yield int(process.name), command.replace("\0", " ")[:80].strip()
