@@ -81,6 +81,7 @@ impl Stack {
 
     /// Runs `docker compose up` as the user would.
     pub fn up_by_hand(&self) {
+        // shakedown: allow-create this Compose is the stand-in
         self.docker().compose(&["-p", "shop", "up"]);
         self.docker().calls.clear();
     }

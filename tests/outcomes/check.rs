@@ -255,9 +255,11 @@ fn unowned_machinery_and_skipped_lines_are_warnings() {
 fn the_gate_joins_the_same_pass_and_a_bad_config_exits_2() {
     let tree = Tree::with_outcomes(&["e/one"]);
     tree.write("outcomes/stray.txt", "");
+    // shakedown: allow-create it is the text of a file that is only scanned
     tree.write("tests/start.sh", "docker run nginx\n");
     tree.write("shakedown.json", r#"{"outcomes": {}, "policy": {"create": "never"}}"#);
     assert_refuses(&tree, "outcomes/stray.txt", "a file where");
+    // shakedown: allow-create it is the message that is expected
     assert_refuses(&tree, "tests/start.sh:1", "docker run");
     tree.write("shakedown.json", r#"{"outcome": {}}"#);
     tree.run("check").exits(2);
