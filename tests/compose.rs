@@ -133,6 +133,7 @@ fn a_failed_up_gives_its_cause_and_leaves_the_services_logs() {
     let printed = " Container shop-db-1  Starting\n".repeat(50) + "no such image\n";
     stack.docker().scripted.insert("up", Some((printed, 1)));
     stack.run(&[]).exits(1).says(
+        // shakedown: allow-create it is the message that is expected
         "docker compose up -d --remove-orphans failed: exitCode 1 signal null timedOut false: no such image",
     );
     assert!(stack.project.evidence("logs.txt").contains("db says hello"));
