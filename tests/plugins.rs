@@ -7,6 +7,7 @@ mod limits;
 mod pinning;
 
 use std::fs;
+use std::io::{BufRead, BufReader, Read};
 
 use serde_json::{Value, json};
 
@@ -26,6 +27,12 @@ fn bytes_of(id: &str) -> Vec<u8> {
 
 fn installed(id: &str) -> String {
     format!(".shakedown/plugins/{id}.wasm")
+}
+
+/// Reads the head of an HTTP request.
+fn read_request(stream: impl Read) -> String {
+    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
 }
 
 /// A run in which an unruly plugin acts, beside a service that cleanup must stop.

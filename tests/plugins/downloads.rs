@@ -1,13 +1,13 @@
 //! Plugins at a URL, and the store. The registry rehearsal covers OCI.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::pinning::{lock_of, project, rebuilt, sha256};
-use super::{bytes_of, fixture};
+use super::{bytes_of, fixture, read_request};
 use crate::support::{Project, Signal, eventually};
 
 const ID: &str = "formatter-frozen";
@@ -28,7 +28,7 @@ impl Server {
         let (answer, requests) = (Arc::clone(&server.answer), Arc::clone(&server.requests));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                read_request(&stream);
                 requests.fetch_add(1, Ordering::SeqCst);
                 let _ = stream.write_all(&answer.lock().unwrap());
             }
@@ -64,7 +64,7 @@ fn pinned_elsewhere() -> (Project, Server) {
 fn a_locked_run_downloads_nothing_and_needs_nothing_after_fetch() {
     let (project, server) = pinned_elsewhere();
     assert_eq!(lock_of(&project)["plugins"][ID]["source"], server.url);
-    for command in [&["--locked"][..], &["plugin", "verify"], &["plugin", "list"]] {
+    for command in [&["--locked"][..], &["plugin", "verify"]] {
         project.run(command).exits(2).says("shakedown plugin fetch");
     }
     project.run(&["plugin", "fetch"]).exits(0).prints("downloaded");

@@ -1,11 +1,14 @@
 //! Each capability, allowed and refused, and the edges of its scope.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use super::Scene;
+use super::{Scene, read_request};
 
 /// The config line that a refusal must show, up to the grant in question.
 fn needs(grant: &str) -> String {
@@ -55,7 +58,7 @@ fn a_runner_reaches_its_base_url_and_no_redirect_leads_it_further() {
     let ((base, base_port), (other, other_port)) = (listener(), listener());
     std::thread::spawn(move || {
         let (mut stream, _) = base.accept().unwrap();
-        BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+        read_request(&stream);
         let location = format!("Location: http://127.0.0.1:{other_port}/");
         write!(stream, "HTTP/1.1 302 Found\r\n{location}\r\nContent-Length: 0\r\n\r\n").unwrap();
     });
@@ -139,11 +142,42 @@ fn files_opens_the_selected_tests_only() {
     }
 }
 
+/// An engine that has every image already, and tells of each one that it is asked about.
+fn engine_at(socket: &Path) -> mpsc::Receiver<()> {
+    let (listener, (tell, asked)) = (UnixListener::bind(socket).unwrap(), mpsc::channel());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let body = if read_request(&stream).contains("/images/") {
+                tell.send(()).unwrap();
+                r#"{"Config": {"Entrypoint": ["run"]}}"#
+            } else {
+                "{}"
+            };
+            let head = "HTTP/1.1 200 OK\r\nApi-Version: 1.41\r\nConnection: close";
+            let _ = write!(stream, "{head}\r\n\r\n{body}");
+        }
+    });
+    asked
+}
+
 #[test]
-fn containers_needs_its_grant() {
-    let starting = || Scene::new("runner", json!({ "act": "start-container" }));
-    starting().is_stopped(&needs("containers"));
-    starting().granting(&["containers"]).run().exits(1).says("only runs in an outcome tree");
+fn containers_reaches_the_engine_only_with_its_grant() {
+    Scene::new("runner", json!({ "act": "start-container" })).is_stopped(&needs("containers"));
+
+    let scene = Scene::new("runner", json!({ "act": "nothing" })).with("outcomes", json!({}));
+    let group = json!({ "name": "box", "runner_type": "unruly", "act": "build-image" });
+    scene
+        .project
+        .write("outcomes/seal-test-config.json", json!({ "runner": [group] }).to_string())
+        .write("outcomes/box/Dockerfile", "FROM scratch\n")
+        .write("outcomes/box/cart/add/prompt.md", "# Adds\n")
+        .write("outcomes/box/cart/add/test", "")
+        .write("CODEOWNERS", "/outcomes/ @team\n");
+    let asked = engine_at(&scene.project.outside("no-engine.sock"));
+    scene.is_stopped(&needs("containers"));
+    assert!(asked.try_recv().is_err());
+    scene.granting(&["containers"]).run().exits(0);
+    assert!(asked.try_recv().is_ok());
 }
 
 #[test]

@@ -146,6 +146,15 @@ fn a_built_in_is_replaced_only_on_request_and_leaves_no_grant_behind() {
 }
 
 #[test]
+fn a_file_in_the_directory_adds_a_type() {
+    let probe = json!({ "type": "unruly", "act": "nothing" });
+    let project = Project::new(json!({ "readiness": [probe], "test": { "executable": "true" } }));
+    project.run(&[]).exits(2).says("unknown probe type \"unruly\"");
+    project.write(&installed("probe-unruly"), bytes_of("probe-unruly")).run(&[]).exits(0);
+    assert_eq!(project.result()["probes"][0]["status"], "ready");
+}
+
+#[test]
 fn the_flag_then_the_variable_name_the_plugin_directory() {
     let project = project();
     project.write(&installed(ID), "broken").write("good/formatter-frozen.wasm", bytes_of(ID));

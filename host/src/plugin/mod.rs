@@ -30,7 +30,7 @@ pub(crate) use self::entry::Entry;
 pub(crate) use self::formatter::{Material, OutputFile};
 pub(crate) use self::grants::{Capability, check_grant};
 pub(crate) use self::probe::{Prober, Readiness};
-pub(crate) use self::runner::{Assessment, Finding, Report, Selection, Status, UnitKind, Verdict};
+pub(crate) use self::runner::{Report, Status, UnitKind, Verdict};
 pub(crate) use self::scope::{Group, Job, Passthrough, Reach, Results, Scope};
 use crate::plan::config::{Config, PluginSettings};
 use crate::plan::{ConfigError, parse_config};

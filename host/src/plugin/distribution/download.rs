@@ -12,7 +12,7 @@ use indicatif::BinaryBytes;
 use reqwest::redirect::Policy;
 use url::Url;
 
-use super::location::{Location, is_protected};
+use super::location::{Location, is_loopback};
 use super::{SIZE_LIMIT, registry};
 use crate::system::{text, tls};
 
@@ -45,14 +45,16 @@ pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
 
 async fn from_url(url: &Url) -> Result<Vec<u8>> {
     tls::install_provider();
-    let redirects = Policy::custom(|attempt| {
-        if is_protected(attempt.url()) {
+    let local = is_loopback(url);
+    let redirects = Policy::custom(move |attempt| {
+        if attempt.url().scheme() == "https" || (local && is_loopback(attempt.url())) {
             Policy::default().redirect(attempt)
         } else {
             attempt.error("it redirects to an address that is not https")
         }
     });
-    let client = reqwest::Client::builder()
+    let builder = reqwest::Client::builder();
+    let client = if local { builder.no_proxy() } else { builder }
         .user_agent(USER_AGENT)
         .redirect(redirects)
         .connect_timeout(PATIENCE)

@@ -43,7 +43,8 @@ impl FromStr for Location {
                     url.username().is_empty() && url.password().is_none(),
                     "the URL holds credentials, which would end up in the lock; use an OCI registry"
                 );
-                ensure!(is_protected(&url), "the URL must be https, unless it is on this machine");
+                let is_protected = url.scheme() == "https" || is_loopback(&url);
+                ensure!(is_protected, "the URL must be https, unless it is on this machine");
                 Ok(Self::Url(url))
             }
             Some((scheme, _)) => {
@@ -64,11 +65,6 @@ pub(crate) fn parse_reference(text: &str) -> Result<Reference> {
 /// Whether a reference has a tag or a digest of its own. Parsing gives any other the tag `latest`.
 pub(crate) fn is_tagged(reference: &str) -> bool {
     reference.rsplit('/').next().is_some_and(|last| last.contains(':'))
-}
-
-/// Whether nobody on the network can change what `url` serves.
-pub(super) fn is_protected(url: &Url) -> bool {
-    url.scheme() == "https" || is_loopback(url)
 }
 
 pub(super) fn is_loopback(url: &Url) -> bool {
