@@ -20,7 +20,6 @@
 //! # Ok(())
 //! # }
 //! ```
-#![allow(dead_code)]
 
 mod cli;
 mod draft;

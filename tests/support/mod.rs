@@ -1,5 +1,4 @@
 //! A project in a temporary directory, and the binary run in it.
-#![allow(dead_code)]
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
