@@ -69,12 +69,12 @@ pub(super) async fn run(args: Args, invocation: &Invocation) -> Result<u8> {
     }
     let options =
         RunOptions { selection, resume, no_create, shard, jobs, follow, ..RunOptions::default() };
-    execute(invocation, options, configured(invocation)).await
+    execute(invocation, options, Box::pin(configured(invocation))).await
 }
 
 pub(super) async fn up(args: UpArgs, invocation: &Invocation) -> Result<u8> {
     let options = RunOptions { purpose: Purpose::Up, follow: args.follow, ..RunOptions::default() };
-    execute(invocation, options, configured(invocation)).await
+    execute(invocation, options, Box::pin(configured(invocation))).await
 }
 
 async fn configured(invocation: &Invocation) -> Result<Plan, ConfigError> {

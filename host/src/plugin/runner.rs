@@ -49,7 +49,7 @@ pub(crate) trait Report: Send + Sync {
     fn attach(&self, unit: Option<&str>, name: &RelativePath, bytes: &[u8]) -> io::Result<()>;
 }
 
-pub(crate) use guest::{Assessment, Finding};
+pub(crate) use guest::Assessment;
 
 /// What a runner will run.
 #[derive(Debug, Clone)]
