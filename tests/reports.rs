@@ -104,12 +104,12 @@ fn any_bytes_give_valid_reports_in_which_markup_stays_text() {
     let test = "printf '1..1\\nnot ok 1 '; cat noise; printf '\\n# '; cat noise";
     let project = project("cat noise", test, json!({}));
     project.write("noise", noise).run(&[]).exits(1);
-    let [name, _, text] = &junit(&project)[0];
+    let [name, _, content] = &junit(&project)[0];
     assert!(name.starts_with("red \u{fffd}") && name.ends_with("</pre><x-markup>"), "{name}");
-    assert!(text.contains("]]> &#27;"), "{text}");
+    assert!(content.contains("]]> &#27;"), "{content}");
     for report in REPORTS {
-        let text = fs::read_to_string(project.path(EVIDENCE).join(report)).unwrap();
-        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{report}");
+        let content = fs::read_to_string(project.path(EVIDENCE).join(report)).unwrap();
+        assert!(!content.contains(|c: char| c.is_control() && c != '\n'), "{report}");
     }
     assert!(!project.evidence("report.html").contains("<x-markup"));
     assert!(project.evidence("summary.md").contains("\n````text\n"));
@@ -132,9 +132,9 @@ fn a_log_line_of_50_mb_gives_reports_that_keep_its_end() {
 
 #[test]
 fn a_secret_is_masked_on_the_console_and_in_every_file_however_it_is_echoed() {
-    let echoes = r#"printf '# lines: first-half\n# second-half\n'
+    let echoes = r"printf '# lines: first-half\n# second-half\n'
         printf '# escaped: first-half\\nsecond-half\n'
-        printf '# split: first-'; sleep 0.1; printf 'half\n'"#;
+        printf '# split: first-'; sleep 0.1; printf 'half\n'";
     let env = json!({ "KEY": "first-half\nsecond-half" });
     let test = json!({ "test": { "type": "tap", "executable": "./test.sh", "env": env } });
     let tap = format!("printf '1..1\\nnot ok 1 first-half\\n'\n{echoes}");
@@ -143,8 +143,11 @@ fn a_secret_is_masked_on_the_console_and_in_every_file_however_it_is_echoed() {
         project.run(args).exits(1).prints("[REDACTED]").never_says("-half");
     }
     for file in REPORTS.into_iter().chain(["logs.txt", "result.json"]) {
-        let text = project.evidence(file);
-        assert!(text.contains("split: [REDACTED]") && !text.contains("-half"), "{file}: {text}");
+        let content = project.evidence(file);
+        assert!(
+            content.contains("split: [REDACTED]") && !content.contains("-half"),
+            "{file}: {content}"
+        );
     }
 }
 
