@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use etcetera::BaseStrategy;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Engine};
+use wasmtime::{Cache, CacheConfig, Config, Engine, OptLevel};
 
 use super::bindings::AnyPlugin;
 use super::instance::State;
@@ -20,7 +20,10 @@ pub(super) struct Runtime {
 
 impl Runtime {
     pub(super) fn new() -> Result<Self> {
-        let engine = Engine::new(Config::new().epoch_interruption(true).cache(compile_cache()))?;
+        let mut config = Config::new();
+        // Plugins come optimised and mostly wait, while a CI job compiles them on every run.
+        config.cranelift_opt_level(OptLevel::None).epoch_interruption(true).cache(compile_cache());
+        let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         AnyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
