@@ -5,5 +5,7 @@ pub(crate) const SUCCESS: u8 = 0;
 pub(crate) const FAILURE: u8 = 1;
 /// Bad usage or a bad config: nothing was started.
 pub(crate) const USAGE: u8 = 2;
+/// A guard of the test-run policy refused.
+pub(crate) const REFUSED: u8 = 4;
 /// The test phase reached its cap.
 pub(crate) const CAPPED: u8 = 124;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Invocation;
 use crate::exit;
-use crate::policy::{REFUSED, stamps};
+use crate::policy::stamps;
 
 /// Refuse to let a bare test tool run more than one file; for the tool's hook to call
 #[derive(Debug, clap::Args)]
@@ -34,5 +34,5 @@ pub(super) fn run(Args { files }: Args, invocation: &Invocation) -> Result<u8> {
         distinct.len(),
         stamps::SANCTIONED_RUNNER
     ));
-    Ok(REFUSED)
+    Ok(exit::REFUSED)
 }

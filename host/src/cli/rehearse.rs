@@ -15,7 +15,7 @@ use crate::plan::ConfigError;
 use crate::plan::source::Source;
 use crate::policy::inventory::{self, Inventory};
 use crate::policy::rehearsals::{self, Kind, Rehearsal};
-use crate::policy::{REFUSED, REHEARSALS, stamps};
+use crate::policy::{REHEARSALS, stamps};
 use crate::system::children::Children;
 use crate::system::process::{Command, Stdio};
 use crate::system::signals::{self, Signal};
@@ -44,7 +44,7 @@ pub(super) async fn run(Args { names }: Args, invocation: &Invocation) -> Result
             stamps::RUN_ID,
             stamps::SANCTIONED_RUNNER
         ));
-        return Ok(REFUSED);
+        return Ok(exit::REFUSED);
     }
     let root = invocation.project.directory()?;
     let all = rehearsals::list(&root)?;

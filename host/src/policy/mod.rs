@@ -18,6 +18,3 @@ pub(crate) use no_create::NoCreate;
 /// Where code that creates instances is exercised, relative to the project root. No test run scans
 /// or selects what is in it.
 pub(crate) const REHEARSALS: &str = "rehearsals";
-
-/// The exit code of whatever a guard refuses.
-pub(crate) const REFUSED: u8 = 4;

@@ -11,8 +11,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use super::stored;
 use super::tools::{TOOLS, Tool};
-use super::{REFUSED, stored};
+use crate::exit::REFUSED;
 use crate::recovery::create_state_directory;
 use crate::system::files::{Files, Root};
 
