@@ -145,6 +145,10 @@ impl Events {
         Self { job, ..self.clone() }
     }
 
+    pub(crate) fn with_redactor(&self, redactor: Redactor) -> Self {
+        Self { redactor, ..self.clone() }
+    }
+
     pub(crate) fn redactor(&self) -> &Redactor {
         &self.redactor
     }

@@ -6,7 +6,7 @@ use std::ops::{Bound, Range};
 use std::path::Path;
 use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, BuildError};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -53,12 +53,8 @@ impl Secrets {
         ]);
     }
 
-    pub(crate) fn redactor(&self) -> Result<Redactor, aho_corasick::BuildError> {
-        if self.0.is_empty() {
-            return Ok(Redactor(None));
-        }
-        let sorted = self.0.iter().map(|secret| secret.clone().into_bytes()).collect();
-        Ok(Redactor(Some(Arc::new(Patterns { matcher: AhoCorasick::new(&self.0)?, sorted }))))
+    pub(crate) fn redactor(self) -> Result<Redactor, BuildError> {
+        Redactor::default().including(self)
     }
 }
 
@@ -78,6 +74,16 @@ impl std::fmt::Debug for Redactor {
 }
 
 impl Redactor {
+    /// One that masks `secrets` too.
+    pub(crate) fn including(&self, secrets: Secrets) -> Result<Self, BuildError> {
+        if secrets.0.is_empty() {
+            return Ok(self.clone());
+        }
+        let known = self.0.iter().flat_map(|it| it.sorted.iter().cloned());
+        let sorted = known.chain(secrets.0.into_iter().map(String::into_bytes)).collect();
+        Ok(Self(Some(Arc::new(Patterns { matcher: AhoCorasick::new(&sorted)?, sorted }))))
+    }
+
     /// Colour codes go if they hide a secret, as the console and the reports would drop them later.
     pub(crate) fn text(&self, text: &str) -> String {
         let plain = console::strip_ansi_codes(text);

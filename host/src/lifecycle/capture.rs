@@ -77,7 +77,7 @@ async fn read_logs(
     logs: &mut Vec<Log>,
     problems: &mut Vec<Result<()>>,
 ) {
-    let (settings, redactor) = (&run.plan.config.evidence, &run.plan.redactor);
+    let (settings, redactor) = (&run.plan.config.evidence, run.events.redactor());
     let mut reads = Vec::new();
     for site in sites {
         let replicas = site.sandboxes.snapshot().replicas;
@@ -135,7 +135,7 @@ async fn read_state(job: Option<u32>, sandbox: &dyn Sandbox) -> Result<States> {
 }
 
 fn write_states(run: &Run<'_>, states: States, directory: &mut EvidenceDirectory) -> Result<()> {
-    let (limit, redactor) = (run.plan.config.evidence.max_log_bytes, &run.plan.redactor);
+    let (limit, redactor) = (run.plan.config.evidence.max_log_bytes, run.events.redactor());
     directory.write(LISTING, listing::render(states.rows, redactor, limit).as_bytes())?;
     states.files.iter().try_for_each(|(name, contents)| {
         let name =

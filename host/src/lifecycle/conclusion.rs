@@ -75,7 +75,7 @@ fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) 
         version: plugin.version.clone(),
         sha256: plugin.sha256.clone(),
     });
-    let services = captured.services.iter().map(|it| it.clone().masked(&run.plan.redactor));
+    let services = captured.services.iter().map(|it| it.clone().masked(run.events.redactor()));
     let mut result = RunResult {
         phase: Phase::Cleanup,
         outcome: Outcome::Failure,
@@ -104,7 +104,7 @@ fn assemble(run: &Run<'_>, ground: &Ground, tally: &Tally, captured: &Captured) 
 /// Brings the verdict in `result` up to date with the failures so far.
 fn judge(run: &Run<'_>, result: &mut RunResult) {
     let failures = run.failures.locked();
-    result.errors = failures.errors(&run.plan.redactor);
+    result.errors = failures.errors(run.events.redactor());
     (result.outcome, result.phase, result.exit_code) = match &failures.primary {
         Some((phase, failure)) => (Outcome::Failure, *phase, failure.exit_code),
         None => (Outcome::Success, Phase::Cleanup, exit::SUCCESS),

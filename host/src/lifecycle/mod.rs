@@ -53,8 +53,9 @@ pub async fn run(
     if plan.config.dry_run {
         return Err(Key::new("dryRun").error("is set, so this plan cannot be run"));
     }
-    let run = Run::new(plan, options, dependencies)?;
+    let mut run = Run::new(plan, options, dependencies)?;
     let intent = validate::intent(&run).await?;
+    run.events = run.events.with_redactor(validate::redactor(plan, &intent)?);
     Ok(Box::pin(phases::go_through(&run, intent)).await)
 }
 

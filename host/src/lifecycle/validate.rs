@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::testing::Work;
 use super::{Purpose, Run};
-use crate::plan::ConfigError;
+use crate::evidence::redact::{Redactor, Secrets};
 use crate::plan::config::Create;
-use crate::plugin::Capability;
+use crate::plan::{ConfigError, Plan, secrets};
+use crate::plugin::{Capability, Entry};
 use crate::policy::cap;
 use crate::recovery::{Access, Standing, Stored};
 use crate::sandbox::kubernetes;
@@ -59,6 +60,17 @@ pub(super) async fn intent(run: &Run<'_>) -> Result<Intent, ConfigError> {
         refuse_containers(&work)?;
     }
     Ok(Intent { work, tenancy, no_create, cap: (!uncapped).then_some(cap) })
+}
+
+/// The plan's redactor, with the secrets in the options of an outcome tree's groups.
+pub(super) fn redactor(plan: &Plan, intent: &Intent) -> Result<Redactor> {
+    let mut found = Secrets::default();
+    for suite in intent.work.suites().filter(|suite| suite.group.is_some()) {
+        let Entry { options, plugin, .. } = &suite.runner;
+        let options = options.clone().into();
+        secrets::gather(&options, &plugin.secret_options, &plan.stand_ins, &mut found);
+    }
+    plan.redactor.including(found).context("the outcome tree has too many secrets")
 }
 
 fn kept_sandbox(run: &Run<'_>) -> Result<Option<Tenancy>> {

@@ -33,7 +33,7 @@ impl<'a> Polling<'a> {
         let (kind, status) = (probe.entry.plugin.name().to_owned(), ProbeStatus::Waiting);
         // An address keeps its placeholder, which names the service as the user knows it.
         let label =
-            run.plan.redactor.text(&Bindings::of_ports(&site.ports).text(&probe.entry.label));
+            run.events.redactor().text(&Bindings::of_ports(&site.ports).text(&probe.entry.label));
         let record = ProbeRecord { index, kind, label, status, attempts: 0, reason: None };
         Self { run, site, children, probe, record }
     }
@@ -107,7 +107,7 @@ impl<'a> Polling<'a> {
     /// Records one attempt.
     fn note(&mut self, status: ProbeStatus, reason: Option<&str>) {
         let before = (self.record.status, self.record.reason.clone());
-        if let Some(reason) = reason.map(|reason| self.run.plan.redactor.text(reason)) {
+        if let Some(reason) = reason.map(|reason| self.run.events.redactor().text(reason)) {
             self.record.reason = Some(text::head(&reason, LONGEST_REASON).to_owned());
         }
         self.record.status = status;

@@ -96,7 +96,7 @@ impl<'a> TestPhase<'a> {
 
     pub(super) async fn run(mut self, sites: &'a [Site]) -> Result<(), Failure> {
         let (run, tally, cap) = (self.run, self.tally, self.intent.cap);
-        let attachments = Arc::new(Mutex::new(Attachments::new(run.plan.redactor.clone())));
+        let attachments = Arc::new(Mutex::new(Attachments::new(run.events.redactor().clone())));
         let benches = self.benches(sites, &attachments);
         let over = async {
             match cap {
