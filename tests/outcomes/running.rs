@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixture::{MANIFEST, Tree};
-use crate::support::Signal;
+use crate::support::{Signal, repository};
 
 #[test]
 fn a_bare_tree_runs_and_reports_each_state() {
@@ -68,11 +68,34 @@ fn a_tree_with_nothing_to_run_passes() {
     let empty = "shakedown outcomes run: no outcomes declared under outcomes/.\n";
     assert_eq!(ran.exits(0).stdout, empty);
     tree.write("outcomes/cli/e/later/prompt.md", "# Later");
-    tree.write("outcomes/stray/e/a/prompt.md", "# Passed over");
-    let ran = tree.run("outcomes run --all");
-    ran.exits(0).reports(&["cli/e/later no test yet"]);
-    ran.says("outcomes/stray");
+    tree.run("outcomes run --all").exits(0).reports(&["cli/e/later no test yet"]);
     assert!(!tree.has("calls"));
+}
+
+#[test]
+fn a_tree_does_not_pass_while_a_group_has_no_runner() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    tree.write("outcomes/web/e/b/prompt.md", "# Passed over");
+    let cli = json!({"name": "cli", "runner_type": "tap"});
+    for runners in [json!([cli]), json!([cli, {"name": "web", "runner_type": "tpa"}])] {
+        tree.write(MANIFEST, json!({ "runner": runners }).to_string());
+        tree.run("outcomes run cli").exits(0).says("outcomes/web/ has no valid runner");
+        for whole in ["outcomes run --all", "outcomes run"] {
+            tree.run(whole).exits(2).says("some outcomes have no valid runner");
+        }
+    }
+}
+
+#[test]
+fn the_secrets_in_a_groups_options_are_masked() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    let plugin = std::fs::read(repository("tests/fixtures/unruly/runner-unruly.wasm")).unwrap();
+    tree.write(".shakedown/plugins/runner-unruly.wasm", plugin);
+    let env = json!({"TOKEN": "hunter22"});
+    let entry = json!({"name": "cli", "runner_type": "unruly", "act": "hunter22", "env": env});
+    tree.write(MANIFEST, json!({"runner": [entry]}).to_string());
+    let ran = tree.run("outcomes run --all");
+    ran.exits(1).says("no act is called [REDACTED]").never_says("hunter22");
 }
 
 #[test]

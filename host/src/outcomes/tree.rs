@@ -88,9 +88,9 @@ impl Tree {
         self.groups.iter().flat_map(Group::outcomes)
     }
 
-    /// A warning for each directory whose outcomes have no runner. Where that leaves no outcome at
-    /// all it is an error, since an empty run would pass.
-    pub(crate) fn passed_over(&self) -> Result<Vec<String>, ConfigError> {
+    /// A warning for each directory whose outcomes have no runner. It is an error where that leaves
+    /// no outcome, or where a verdict on the `whole` tree is wanted: either would be a false pass.
+    pub(crate) fn passed_over(&self, whole: bool) -> Result<Vec<String>, ConfigError> {
         let warning = |name: &String| {
             let path = self.location.directory.join(name);
             format!(
@@ -100,9 +100,9 @@ impl Tree {
         };
         let lost = self.undeclared.iter().filter(|name| self.holds_outcomes(name));
         let warnings: Vec<_> = lost.map(warning).collect();
-        if self.outcomes().next().is_none() && !warnings.is_empty() {
+        if (whole || self.outcomes().next().is_none()) && !warnings.is_empty() {
             return Err(ConfigError::new(format!(
-                "no outcome has a valid runner; {}",
+                "some outcomes have no valid runner; {}",
                 self.check()
             )));
         }

@@ -93,7 +93,8 @@ async fn read(
     project: &Project,
     invocation: &Invocation,
 ) -> Result<u8> {
-    let tree = tree.load_unchecked(project, invocation).await?;
+    let tree = tree.load(project).await?;
+    tree.passed_over(true)?;
     let report = Report::read(&tree, &Results::open(&project.root, args.results_dir.as_deref())?);
     let history = History::of(&project.root);
     // The history is advice, and a checkout that cannot be written to can still be read.

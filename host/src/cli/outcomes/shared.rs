@@ -67,7 +67,7 @@ impl TreeArgs {
         invocation: &Invocation,
     ) -> Result<Tree, ConfigError> {
         let tree = self.load(project).await?;
-        tree.passed_over()?.iter().for_each(|warning| invocation.console.warn(warning));
+        tree.passed_over(false)?.iter().for_each(|warning| invocation.console.warn(warning));
         Ok(tree)
     }
 }

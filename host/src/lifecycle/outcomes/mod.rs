@@ -43,7 +43,9 @@ impl Stage {
         let slugs = tree.outcomes().map(|outcome| (outcome.slug.to_string(), outcome.slug.clone()));
         let selected = slugs.filter(|(id, _)| selector.selects(id)).collect();
         if run.options.purpose == Purpose::Outcomes {
-            tree.passed_over()?.iter().for_each(|warning| run.events.warn(warning));
+            tree.passed_over(selector.is_empty())?
+                .iter()
+                .for_each(|warning| run.events.warn(warning));
             if let Some(word) = selector.unmatched() {
                 return Err(tree.unknown(word));
             }
