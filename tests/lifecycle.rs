@@ -258,8 +258,10 @@ fn a_service_that_dies_fails_the_run_at_once_unless_it_is_ignored() {
         .says("service api exited with code 5");
 }
 
-#[test]
-fn each_signal_ends_the_test_and_cleans_up() {
+#[tokio::test]
+async fn each_signal_ends_the_test_and_cleans_up() {
+    // If these tests run under `nohup`, this keeps shakedown from inheriting that.
+    let _hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup()).unwrap();
     for (signal, code, name) in
         [(Signal::INT, 130, "SIGINT"), (Signal::TERM, 143, "SIGTERM"), (Signal::HUP, 129, "SIGHUP")]
     {
@@ -272,6 +274,16 @@ fn each_signal_ends_the_test_and_cleans_up() {
         assert!(!is_running(&child) && project.evidence("logs.txt").contains("api is here"));
         assert_nothing_left(&project);
     }
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_nothing() {
+    let project = Project::new(json!({ "test": sh("kill -HUP $PPID; sleep 0.2") }));
+    let plain = project.command(&[]);
+    let mut nohup = std::process::Command::new("nohup");
+    nohup.arg(plain.get_program()).current_dir(project.path(""));
+    nohup.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    crate::support::Running::start(&mut nohup).wait().exits(0);
 }
 
 #[test]

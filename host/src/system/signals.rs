@@ -1,9 +1,11 @@
 //! Requests from outside to end a run.
 
-use std::{fmt, io};
+use std::mem::MaybeUninit;
+use std::{fmt, io, ptr};
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
+use nix::libc;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// A request to end a run. The first cancels the current phase; a second also skips grace periods.
@@ -50,10 +52,22 @@ pub(crate) fn listen() -> io::Result<BoxStream<'static, Signal>> {
         let arrivals = stream::poll_fn(move |context| listener.poll_recv(context));
         io::Result::Ok(arrivals.map(move |()| name))
     };
-    Ok(stream::select_all([
+    let mut all = stream::select_all([
         each(SignalKind::interrupt(), Signal::Interrupt)?,
         each(SignalKind::terminate(), Signal::Terminate)?,
-        each(SignalKind::hangup(), Signal::Hangup)?,
-    ])
-    .boxed())
+    ]);
+    if !is_under_nohup() {
+        all.push(each(SignalKind::hangup(), Signal::Hangup)?);
+    }
+    Ok(all.boxed())
+}
+
+#[expect(unsafe_code, reason = "std has no way to ask whether a signal is ignored")]
+fn is_under_nohup() -> bool {
+    let mut current = MaybeUninit::uninit();
+    // SAFETY: with no new action the call changes nothing, and it fills `current` if it succeeds.
+    unsafe {
+        libc::sigaction(libc::SIGHUP, ptr::null(), current.as_mut_ptr()) == 0
+            && current.assume_init().sa_sigaction == libc::SIG_IGN
+    }
 }
