@@ -110,6 +110,21 @@ fn a_profile_and_an_installed_plugin_change_the_draft() {
 }
 
 #[test]
+fn files_and_profiles_are_found_as_compose_finds_them() {
+    let project = with_compose("services: { a: { image: app }, b: { build: ., profiles: [x] } }");
+    project.write("docker-compose.override.yml", "services: {}").write("ci.yaml", "services: {}");
+    let files = &draft(&project).json()["compose"]["files"];
+    assert_eq!(*files, json!(["compose.yaml", "docker-compose.override.yml"]));
+
+    project.write(".env", "COMPOSE_FILE=compose.yaml:./ci.yaml\nCOMPOSE_PROFILES=x,unused\n");
+    let files = ["compose.yaml", "ci.yaml"];
+    assert_eq!(
+        draft(&project).json()["compose"],
+        json!({ "files": files, "profiles": ["x"], "build": true, "fastStart": true })
+    );
+}
+
+#[test]
 fn files_are_layered_as_compose_does() {
     let project = with_compose(
         "include: [parts/a.yaml]\nservices:\n  b: { extends: { file: parts/base.yaml, service: db } }\n  \

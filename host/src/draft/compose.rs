@@ -17,8 +17,15 @@ pub(super) const SIZE_LIMIT: u64 = 1 << 20;
 /// How many files `include` and `extends` may lead to, which also ends a cycle.
 const MOST_READS: usize = 1_000;
 const DEEPEST: usize = 16;
-/// The names that Compose looks for, in its order, less `.yaml` or `.yml`.
-const STEMS: [&str; 2] = ["compose", "docker-compose"];
+/// The names that Compose looks for, in its order. Any override goes with any main file.
+const MAIN_FILES: [&str; 4] =
+    ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
+const OVERRIDE_FILES: [&str; 4] = [
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+];
 
 /// The keys of one service, after merging.
 pub(super) type Definition = Map<String, Value>;
@@ -32,20 +39,24 @@ struct Document {
     services: Option<IndexMap<String, Option<Layer>>>,
 }
 
-/// The files that Compose would read in `root`: the main one, and its override.
-pub(super) fn find(root: &Path) -> Result<Vec<RelativePath>> {
-    let existing = |stem: &str| {
-        let names = ["yaml", "yml"].map(|extension| format!("{stem}.{extension}"));
-        RelativePath::new(names.iter().find(|name| root.join(name).exists())?).ok()
+/// The files that Compose would read in `root`: those of `COMPOSE_FILE`, else the main one and its
+/// override.
+pub(super) fn find(root: &Path, variables: &Variables) -> Result<Vec<RelativePath>> {
+    if let Some(listed) = variables.get("COMPOSE_FILE") {
+        let separator = variables.get("COMPOSE_PATH_SEPARATOR").unwrap_or(":");
+        let file = |name| RelativePath::new(name).map_err(|why| anyhow!("COMPOSE_FILE {why}"));
+        return listed.split(separator).map(file).collect();
+    }
+    let first = |names: [&'static str; 4]| {
+        names.into_iter().find(|name| root.join(name).exists()).map(RelativePath::literal)
     };
-    let (stem, main) =
-        STEMS.iter().find_map(|stem| Some((stem, existing(stem)?))).with_context(|| {
-            format!(
-                "{} has no compose.yaml or docker-compose.yml; name the file with --compose-file",
-                root.display()
-            )
-        })?;
-    Ok([main].into_iter().chain(existing(&format!("{stem}.override"))).collect())
+    let main = first(MAIN_FILES).with_context(|| {
+        format!(
+            "{} has no compose.yaml or docker-compose.yml; name the file with --compose-file",
+            root.display()
+        )
+    })?;
+    Ok([main].into_iter().chain(first(OVERRIDE_FILES)).collect())
 }
 
 /// The services of `files`, each file laid over those before it.

@@ -55,11 +55,20 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(request: &Request) -> Result<Self> {
-        let Request { root, profiles, installed, .. } = request;
-        let files =
-            if request.files.is_empty() { compose::find(root)? } else { request.files.to_vec() };
+        let Request { root, installed, .. } = request;
+        let files = match request.files {
+            [] => compose::find(root, &variables(request, ".env".as_ref())?)?,
+            named => named.to_vec(),
+        };
+        // Compose takes the directory of its first file for the project's.
+        let variables = variables(request, &files[0].with_file_name(".env"))?;
+        let definitions = compose::read(root, &files, &variables)?.into_iter();
+        let services: Vec<_> = definitions
+            .map(|(name, definition)| Service::new(name, definition, &variables))
+            .collect();
+        let profiles = profiles(request, &variables, &services)?;
         let mut draft = Self::default();
-        let services = draft.keep_started(services(request, &files)?, profiles)?;
+        let services = draft.keep_started(services, &profiles);
 
         let mut compose = json!({ "files": files });
         if !profiles.is_empty() {
@@ -89,20 +98,7 @@ impl Draft {
     }
 
     /// Leaves out the services that Compose would not start with these profiles.
-    fn keep_started(
-        &mut self,
-        mut services: Vec<Service>,
-        profiles: &[String],
-    ) -> Result<Vec<Service>> {
-        let known: BTreeSet<_> =
-            services.iter().flat_map(|it| &it.profiles).map(String::as_str).collect();
-        for profile in profiles {
-            let nearest = text::suggestion(profile, known.iter().copied());
-            ensure!(
-                known.contains(profile.as_str()),
-                "no service has the profile {profile}{nearest}"
-            );
-        }
+    fn keep_started(&mut self, mut services: Vec<Service>, profiles: &[String]) -> Vec<Service> {
         services.retain(|Service { name, profiles: own, has_replicas, .. }| {
             let is_active = own.is_empty() || own.iter().any(|profile| profiles.contains(profile));
             if !is_active {
@@ -111,7 +107,7 @@ impl Draft {
             }
             is_active && *has_replicas
         });
-        Ok(services)
+        services
     }
 
     fn probes(&mut self, services: &[Service], installed: &Installed) -> Vec<Value> {
@@ -147,17 +143,29 @@ impl Draft {
     }
 }
 
-fn services(request: &Request, files: &[RelativePath]) -> Result<Vec<Service>> {
-    // Compose takes the directory of its first file for the project's.
-    let env_file = files[0].with_file_name(".env");
-    let assignments = match text::read(&request.root.join(&env_file), compose::SIZE_LIMIT) {
+/// The profiles that the user named, else those that `COMPOSE_PROFILES` turns on.
+fn profiles(request: &Request, variables: &Variables, services: &[Service]) -> Result<Vec<String>> {
+    let known: BTreeSet<_> =
+        services.iter().flat_map(|it| &it.profiles).map(String::as_str).collect();
+    for profile in request.profiles {
+        let nearest = text::suggestion(profile, known.iter().copied());
+        ensure!(known.contains(profile.as_str()), "no service has the profile {profile}{nearest}");
+    }
+    if !request.profiles.is_empty() {
+        return Ok(request.profiles.to_vec());
+    }
+    let listed = variables.get("COMPOSE_PROFILES").unwrap_or_default().split(',').map(str::trim);
+    let is_on = |profile: &&str| listed.clone().any(|it| it == "*" || it == *profile);
+    Ok(known.into_iter().filter(is_on).map(str::to_owned).collect())
+}
+
+fn variables(request: &Request, env_file: &Path) -> Result<Variables> {
+    let assignments = match text::read(&request.root.join(env_file), compose::SIZE_LIMIT) {
         // A Python virtual environment often has this name.
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
             String::new()
         }
         other => other.with_context(|| format!("cannot read {}", env_file.display()))?,
     };
-    let variables = Variables::new(&request.environment, &assignments);
-    let definitions = compose::read(request.root, files, &variables)?.into_iter();
-    Ok(definitions.map(|(name, definition)| Service::new(name, definition, &variables)).collect())
+    Ok(Variables::new(&request.environment, &assignments))
 }

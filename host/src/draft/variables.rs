@@ -41,6 +41,11 @@ impl Variables {
         self.0.contains_key(name)
     }
 
+    /// `None` for one that is unset or empty.
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
     pub(super) fn expand(&self, text: &str) -> Expanded {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"\$\$|\$\{|\$[a-zA-Z_]\w*|[^$}]+|.").expect("the pattern is valid")
