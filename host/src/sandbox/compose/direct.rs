@@ -1,7 +1,7 @@
 //! The usual driver: Compose starts and stops, and the engine answers every question.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +12,7 @@ use super::mark::{self, Mark};
 use super::model::Model;
 use super::observer::Observer;
 use super::removal::Removal;
+use super::spared::Spared;
 use super::teardown::Way;
 use super::{Driver, Project, cli, fast_start, holder};
 use crate::sandbox::docker::{Endpoint, Engine, Summary};
@@ -24,6 +25,7 @@ pub(super) struct Direct {
     /// Empty for a project that was standing already.
     model: Model,
     observer: Arc<Observer>,
+    spared: OnceLock<Spared>,
     /// Whether a start was cut short, so that the engine may still be creating something.
     is_starting: AtomicBool,
 }
@@ -31,7 +33,8 @@ pub(super) struct Direct {
 impl Direct {
     pub(super) fn new(project: Project, engine: Engine) -> Self {
         let observer = Observer::new(engine.clone(), &project.name, project.board.clone()).into();
-        Self { project, engine, model: Model::default(), observer, is_starting: false.into() }
+        let (model, spared, is_starting) = Default::default();
+        Self { project, engine, model, observer, spared, is_starting }
     }
 
     pub(super) async fn for_starting(project: Project, endpoint: Endpoint) -> Result<Self> {
@@ -43,7 +46,8 @@ impl Direct {
     }
 
     fn removal(&self) -> Removal {
-        let mut removal = Removal::new(&self.project, &self.engine);
+        let spared = self.spared.get().cloned().unwrap_or_default();
+        let mut removal = Removal::new(&self.project, &self.engine, spared);
         removal.is_starting = self.is_starting.load(Ordering::Relaxed);
         removal
     }
@@ -82,7 +86,11 @@ impl Driver for Direct {
         if context.job.is_some() {
             self.model.check_can_be_copied(&context.ports)?;
         }
-        let containers = mark::containers(&self.engine, name).await?;
+        let (containers, spared) = tokio::try_join!(
+            mark::containers(&self.engine, name),
+            Spared::find(&self.engine, name, &self.model)
+        )?;
+        self.spared.get_or_init(|| spared);
         match containers.iter().find_map(Mark::of) {
             Some(Mark { kept: true, root, .. }) => bail!(
                 "the Compose project {name} is kept by `shakedown up` in {}; run `shakedown down` there, test against it with --no-create, or choose another name with --project-name",

@@ -18,6 +18,7 @@ mod name;
 mod observer;
 mod removal;
 mod row;
+mod spared;
 mod teardown;
 
 use std::net::SocketAddr;

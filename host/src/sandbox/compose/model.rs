@@ -63,6 +63,12 @@ struct Resource {
     external: Value,
 }
 
+impl Resource {
+    fn is_own(&self, name: &str) -> bool {
+        self.name == name && self.external != true
+    }
+}
+
 impl Model {
     pub(super) async fn load(cli: &Cli, children: &Children) -> Result<Self> {
         let printed = cli.run(children, &["config", "--format", "json"]).await;
@@ -83,6 +89,14 @@ impl Model {
             .iter()
             .filter(move |(_, service)| has_container(service))
             .map(|(name, _)| name.clone())
+    }
+
+    pub(super) fn owns_network(&self, name: &str) -> bool {
+        self.networks.values().any(|network| network.is_own(name))
+    }
+
+    pub(super) fn owns_volume(&self, name: &str) -> bool {
+        self.volumes.values().any(|volume| volume.is_own(name))
     }
 
     /// Whether creating the containers apart from starting them would lose something.
@@ -169,6 +183,13 @@ mod tests {
             clash(json!({ "services": { "web": { "ports": ports } }, "volumes": volumes })),
             None
         );
+    }
+
+    #[test]
+    fn only_a_declared_volume_that_is_not_external_is_the_projects_own() {
+        let volumes = json!({ "a": { "name": "a" }, "b": { "name": "b", "external": true } });
+        let model: Model = serde_json::from_value(json!({ "volumes": volumes })).unwrap();
+        assert_eq!(["a", "b", "c"].map(|name| model.owns_volume(name)), [true, false, false]);
     }
 
     #[test]

@@ -92,11 +92,7 @@ fn written(config: &Compose, root: &Path) -> Written {
         Some(file) => vec![file.to_path_buf()],
         None => beside_first.into_iter().chain([".env".into()]).collect(),
     };
-    let sets_name = |text: String| {
-        text.lines()
-            .any(|line| line.trim_start().trim_start_matches("export ").starts_with(VARIABLE))
-    };
-    if env_files.iter().filter_map(|file| read(file)).any(sets_name) {
+    if env_files.iter().filter_map(|file| read(file)).any(|text| text.lines().any(sets_name)) {
         return Written::Computed;
     }
     let has_key = |text: &String| {
@@ -111,6 +107,14 @@ fn written(config: &Compose, root: &Path) -> Written {
         }
     }
     Written::Nothing
+}
+
+/// Whether a line of an env file gives the project a name. An empty value gives none.
+fn sets_name(line: &str) -> bool {
+    line.split_once(['=', ':']).is_some_and(|(key, value)| {
+        let value = value.split(" #").next().unwrap_or(value).trim();
+        key.trim().trim_start_matches("export ") == VARIABLE && !matches!(value, "" | "''" | "\"\"")
+    })
 }
 
 fn default(root: &Path) -> String {
@@ -160,6 +164,14 @@ mod tests {
     fn variables_are_left_to_compose() {
         assert_eq!(written_in(&[("a.yaml", "name: ${USER}-shop")]), Written::Computed);
         assert_eq!(written_in(&[(".env", "export COMPOSE_PROJECT_NAME=x")]), Written::Computed);
+    }
+
+    #[test]
+    fn an_empty_or_merely_similar_variable_names_nothing() {
+        for ending in ["=", "=\"\"", "= # yours", "_SUFFIX=x"] {
+            let line = format!("{VARIABLE}{ending}\r\n");
+            assert_eq!(written_in(&[(".env", &line)]), Written::Nothing, "{line}");
+        }
     }
 
     #[test]

@@ -12,6 +12,7 @@ use super::Project;
 use super::claim::Claim;
 use super::cli::whole_seconds;
 use super::mark::{self, Mark};
+use super::spared::Spared;
 use crate::sandbox::RUN_LABEL;
 use crate::sandbox::docker::{Endpoint, Engine, IN_FLIGHT, Summary, hand_over};
 use crate::system::children::{Children, GRACE};
@@ -36,6 +37,7 @@ pub(super) struct Removal {
     containers: Vec<String>,
     /// These stay behind when Compose removes their containers.
     anonymous_volumes: Vec<String>,
+    spared: Spared,
     /// The image of any of its containers.
     image: Option<String>,
 }
@@ -48,7 +50,7 @@ struct Share {
 }
 
 impl Removal {
-    pub(super) fn new(project: &Project, engine: &Engine) -> Self {
+    pub(super) fn new(project: &Project, engine: &Engine, spared: Spared) -> Self {
         let context = &project.context;
         let grace = context.cleanup.grace();
         // Nobody waits for a dead run's services, and the next run does wait for their name.
@@ -65,6 +67,7 @@ impl Removal {
             is_starting: true,
             containers: Vec::new(),
             anonymous_volumes: Vec::new(),
+            spared,
             image: None,
         }
     }
@@ -121,13 +124,17 @@ impl Removal {
         let containers = engine.remove_containers(&[share.containers, runners].concat()).await;
 
         let label = mark::of_project(&self.project);
-        let networks =
-            async { if share.is_whole { engine.remove_networks(&label).await } else { Ok(()) } };
+        let networks = async {
+            let all = if share.is_whole { engine.networks(&label).await? } else { Vec::new() };
+            let ours = all.into_iter().filter(|(_, name)| !self.spared.networks.contains(name));
+            engine.remove_networks(ours.map(|(id, _)| id).collect()).await
+        };
         let volumes = async {
             let mut names = self.anonymous_volumes.clone();
             if share.is_whole && self.volumes {
                 names.extend(engine.volumes(&label).await?);
             }
+            names.retain(|name| !self.spared.volumes.contains(name));
             names.sort();
             names.dedup();
             engine.remove_volumes(names).await

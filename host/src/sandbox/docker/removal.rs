@@ -75,11 +75,15 @@ impl Engine {
         }
     }
 
-    /// Removes the networks with this label, except any that somebody else's container is on.
-    pub(crate) async fn remove_networks(&self, label: &str) -> Result<()> {
+    /// The networks with this label, each as its id and its name.
+    pub(crate) async fn networks(&self, label: &str) -> Result<Vec<(String, String)>> {
         let options = ListNetworksOptions { filters: Some(label_filter(&[label])) };
         let networks = self.client().list_networks(Some(options)).await?;
-        let ids: Vec<_> = networks.into_iter().filter_map(|network| network.id).collect();
+        Ok(networks.into_iter().filter_map(|network| network.id.zip(network.name)).collect())
+    }
+
+    /// Removes these networks, except any that somebody else's container is on.
+    pub(crate) async fn remove_networks(&self, ids: Vec<String>) -> Result<()> {
         all_of(ids.into_iter().map(|id| self.remove_network(id))).await
     }
 
