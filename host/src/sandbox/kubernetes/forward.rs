@@ -33,7 +33,7 @@ const DELAY_IN_OPENINGS: u32 = 3;
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Target {
     Workload(String, u16),
-    Service(BTreeMap<String, String>, TargetPort),
+    Service { selector: BTreeMap<String, String>, port: TargetPort, ready_only: bool },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -64,7 +64,8 @@ impl Target {
         let entry = ports.find(|entry| entry["port"] == port && entry["protocol"] != "UDP")?;
         let target = TargetPort::deserialize(&entry["targetPort"]);
         let selector = BTreeMap::deserialize(&spec["selector"]).ok()?;
-        Some(Self::Service(selector, target.unwrap_or(TargetPort::Number(port))))
+        let port = target.unwrap_or(TargetPort::Number(port));
+        Some(Self::Service { selector, port, ready_only: spec["publishNotReadyAddresses"] != true })
     }
 
     /// A running pod, a ready one if there is any, and the port in it.
@@ -79,9 +80,11 @@ impl Target {
         let has = |(key, value)| pod.metadata.labels.get(key) == Some(value);
         match self {
             Self::Workload(name, port) => (pod.service() == name).then_some(*port),
-            Self::Service(selector, _) if !selector.iter().all(has) => None,
-            Self::Service(_, TargetPort::Number(port)) => Some(*port),
-            Self::Service(_, TargetPort::Name(name)) => {
+            Self::Service { selector, .. } if !selector.iter().all(has) => None,
+            // Else a probe would pass while the cluster's own clients are still refused.
+            Self::Service { ready_only: true, .. } if !pod.is_ready() => None,
+            Self::Service { port: TargetPort::Number(port), .. } => Some(*port),
+            Self::Service { port: TargetPort::Name(name), .. } => {
                 let mut ports = pod.spec.containers.iter().flat_map(|container| &container.ports);
                 ports.find(|port| port.name == *name).map(|port| port.container_port)
             }
@@ -212,6 +215,13 @@ metadata: {name: front}
 spec:
   selector: {app: web}
   ports: [{port: 80, targetPort: http}, {port: 81, targetPort: 8081}, {port: 82}]
+---
+{apiVersion: v1, kind: Service, metadata: {name: slow}, spec: {selector: {app: slow}, ports: [{port: 1}]}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: eager}
+spec: {selector: {app: slow}, ports: [{port: 1}], publishNotReadyAddresses: true}
 ";
 
     fn pick(service: &str, port: u16) -> Result<Option<(String, u16)>, String> {
@@ -229,6 +239,7 @@ spec:
             pod("b", "web", "Pending", "False"),
             pod("c", "web", "Running", "False"),
             pod("d", "web", "Running", "True"),
+            pod("e", "slow", "Running", "False"),
         ];
         let snapshot = Snapshot { pods: pods.into(), ..Snapshot::default() };
         let target = Target::new(&Manifest::parse("a.yaml", MANIFESTS).unwrap(), service, port);
@@ -242,6 +253,12 @@ spec:
         {
             assert_eq!(pick(service, port), Ok(Some(("d".to_owned(), inner))));
         }
+    }
+
+    #[test]
+    fn a_service_leads_to_no_unready_pod_unless_it_publishes_those() {
+        assert_eq!(pick("slow", 1), Ok(None));
+        assert_eq!(pick("eager", 1), Ok(Some(("e".to_owned(), 1))));
     }
 
     #[test]

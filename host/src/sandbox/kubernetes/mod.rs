@@ -154,8 +154,9 @@ impl Sandbox for KubernetesSandbox {
 
         let mut services = self.services.subscribe();
         let settled = services.wait_for(|Services { declared, replicas, lost }| {
-            let ours = || replicas.iter().filter(|replica| declared.contains(&replica.service));
-            lost.is_some() || ours().any(|it| it.fault.is_some()) || ours().all(state::has_started)
+            let mut ours = replicas.iter().filter(|replica| declared.contains(&replica.service));
+            // Whether a fault ends the run is for the lifecycle to say, which knows `watch.ignore`.
+            lost.is_some() || ours.all(|it| it.fault.is_some() || state::has_started(it))
         });
         let lost = settled.await?.lost.clone();
         lost.map_or(Ok(()), |reason| bail!(reason))
