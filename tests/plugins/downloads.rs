@@ -87,6 +87,15 @@ fn an_unlocked_run_downloads_what_is_pinned_and_nothing_else() {
 }
 
 #[test]
+fn a_download_replaces_a_pin_only_from_the_same_place_or_under_its_name() {
+    let ((project, _first), other) = (pinned_elsewhere(), Server::serving(&rebuilt()));
+    let lock = project.read("shakedown.lock");
+    project.run(&["plugin", "add", &other.url]).exits(2).says(&format!("calls itself {ID}"));
+    assert_eq!(project.read("shakedown.lock"), lock);
+    project.run(&["plugin", "add", &format!("{}/{ID}.wasm", other.url)]).exits(0);
+}
+
+#[test]
 fn a_damaged_store_is_refused_on_load_and_repaired_by_fetch() {
     let (project, _server) = pinned_elsewhere();
     project.run(&["plugin", "fetch"]).exits(0);

@@ -30,6 +30,13 @@ impl Catalog {
                         path.display()
                     );
                 }
+                // A download says its own id, and would inherit the grants that go with it.
+                if let Some(Pin { source: pinned, .. }) = self.pins().get(id) {
+                    ensure!(
+                        remote.is_release_of(pinned) || remote.to_string().contains(id.as_str()),
+                        "{remote} calls itself {id}, which comes from {pinned}; to replace that, run `shakedown plugin remove {id}` first"
+                    );
+                }
                 Store::locate()?.insert(&source.bytes)?;
                 (remote.clone(), true)
             }

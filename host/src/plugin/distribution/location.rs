@@ -28,6 +28,16 @@ impl Location {
             _ => text.parse(),
         }
     }
+
+    /// Whether the two are the same place, or differ only in a tag or a digest.
+    pub(super) fn is_release_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Registry(ours), Self::Registry(theirs)) => {
+                (ours.registry(), ours.repository()) == (theirs.registry(), theirs.repository())
+            }
+            _ => self == other,
+        }
+    }
 }
 
 impl FromStr for Location {
