@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use wasmtime::component::{InstancePre, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
-use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::bindings::host::types::{Error, ErrorKind};
 use super::grants::{Capability, Grants};
 use super::imports::Held;
+use super::last_words::LastWords;
 use super::scope::Scope;
 use crate::system::text;
 
@@ -23,8 +23,6 @@ const OUTPUT_MIB: usize = 256;
 const TRANSFER_MIB: usize = 96;
 const OPEN_HANDLES: usize = 1024;
 const TABLE_ELEMENTS: usize = 1 << 20;
-/// What is kept of its standard error, to explain a crash.
-const STDERR_BYTES: usize = 16 << 10;
 
 /// What it takes to make instances of one plugin.
 pub(super) struct Launcher {
@@ -59,7 +57,7 @@ pub(super) struct State {
     pub(super) table: ResourceTable,
     pub(super) held: Held,
     wasi: WasiCtx,
-    stderr: MemoryOutputPipe,
+    stderr: LastWords,
     memory_mib: usize,
     memory_used: usize,
     output_used: usize,
@@ -145,7 +143,7 @@ impl Instance {
         grants: Option<Arc<Grants>>,
         scope: Scope,
     ) -> Result<Self> {
-        let stderr = MemoryOutputPipe::new(STDERR_BYTES);
+        let stderr = LastWords::default();
         let mut wasi = WasiCtx::builder();
         wasi.stderr(stderr.clone()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         let mut table = ResourceTable::new();
@@ -199,8 +197,7 @@ fn judge<T>(state: &State, outcome: wasmtime::Result<T>) -> Result<T> {
                 state.id
             );
         }
-        let stderr = state.stderr.contents();
-        let stderr = String::from_utf8_lossy(&stderr);
+        let stderr = state.stderr.text();
         let said: Vec<_> =
             stderr.lines().filter(|line| !line.starts_with("note: run with")).collect();
         match text::tail(said.join(" ").trim(), 500) {

@@ -10,6 +10,7 @@ mod formatter;
 mod grants;
 mod imports;
 mod instance;
+mod last_words;
 mod probe;
 mod runner;
 mod scope;
