@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::plan::config::Config;
 use crate::plan::source::{DEFAULT_NAMES, Source};
+use crate::plan::template::StandIns;
 use crate::plan::{self, ConfigError, Plan};
 use crate::plugin::Plugins;
 use crate::plugin::distribution::Catalog;
@@ -137,6 +138,10 @@ impl ProjectArgs {
 }
 
 impl Project {
+    pub(super) fn stand_ins(&self) -> StandIns {
+        StandIns::new(&self.document, &self.config.ports)
+    }
+
     /// Compiles the plugins in use, and has each check its entries. A project that has no config is
     /// planned as a bare outcome tree.
     pub(super) async fn plan(&self) -> Result<Plan, ConfigError> {

@@ -80,7 +80,8 @@ impl Redactor {
             return Ok(self.clone());
         }
         let known = self.0.iter().flat_map(|it| it.sorted.iter().cloned());
-        let sorted = known.chain(secrets.0.into_iter().map(String::into_bytes)).collect();
+        let sorted: BTreeSet<_> =
+            known.chain(secrets.0.into_iter().map(String::into_bytes)).collect();
         Ok(Self(Some(Arc::new(Patterns { matcher: AhoCorasick::new(&sorted)?, sorted }))))
     }
 
@@ -135,10 +136,15 @@ impl Redactor {
         }
         let entries = WalkDir::new(root.path().join(directory)).into_iter().flatten();
         for file in entries.filter(|entry| entry.file_type().is_file()) {
-            let Ok(text) = std::fs::read_to_string(file.path()) else { continue };
-            let masked = self.text(&text);
-            if masked != text {
-                root.write(file.path(), masked.as_bytes())?;
+            let Ok(bytes) = std::fs::read(file.path()) else { continue };
+            let masked = match std::str::from_utf8(&bytes) {
+                Ok(text) => self.text(text).into_bytes(),
+                // Masking would break a picture or an archive.
+                Err(_) if bytes.contains(&0) => continue,
+                Err(_) => self.bytes(&bytes),
+            };
+            if masked != bytes {
+                root.write(file.path(), &masked)?;
             }
         }
         Ok(())
@@ -244,6 +250,18 @@ mod tests {
             redactor.text("a | first line\na | second \"line\""),
             "a | [REDACTED]\na | [REDACTED]"
         );
+    }
+
+    #[test]
+    fn a_text_file_is_masked_despite_a_stray_byte_and_a_binary_one_is_left() {
+        let directory = tempfile::tempdir().unwrap();
+        let root = Root::open(directory.path()).unwrap();
+        root.write("log".as_ref(), b"\xe9 hunter22").unwrap();
+        root.write("zip".as_ref(), b"\xe9\0hunter22").unwrap();
+        redactor(&[("A", "hunter22")]).text_files(&root, "".as_ref()).unwrap();
+        let read = |name| std::fs::read(directory.path().join(name)).unwrap();
+        assert_eq!(read("log"), b"\xe9 [REDACTED]");
+        assert_eq!(read("zip"), b"\xe9\0hunter22");
     }
 
     #[test]

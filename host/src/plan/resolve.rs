@@ -101,6 +101,11 @@ impl Resolver<'_> {
         for program in config.programs() {
             secrets::gather(&json!(program), &unmarked, &self.stand_ins, &mut found);
         }
+        let base_urls = json!([
+            config.test.as_ref().map(|test| &test.base_url),
+            config.outcomes.as_ref().map(|outcomes| &outcomes.base_url),
+        ]);
+        secrets::gather(&base_urls, &unmarked, &self.stand_ins, &mut found);
         found
             .redactor()
             .map_err(|error| Key::root().error(format!("has too many secrets: {error}")))

@@ -46,12 +46,16 @@ pub(super) fn blank(entry: &mut Value, marked: &GlobSet, stand_ins: &StandIns) {
     visit(entry, "", &mut |path, value| {
         if !value.is_empty() && (path.starts_with("env/") || marked.is_match(path)) {
             MASK.clone_into(value);
-        } else if let Some(url) = Url::parse(&stand_ins.text(value)).ok().filter(|_| path == "url")
-            && let Some(blanked) = blank_url(&url)
-        {
-            *value = stand_ins.restore(&blanked);
+        } else if path == "url" {
+            *value = blanked_url(value, stand_ins);
         }
     });
+}
+
+/// A URL as it was written, but for its credentials and query values.
+pub(crate) fn blanked_url(written: &str, stand_ins: &StandIns) -> String {
+    let blanked = Url::parse(&stand_ins.text(written)).ok().as_ref().and_then(blank_url);
+    blanked.map_or_else(|| written.to_owned(), |blanked| stand_ins.restore(&blanked))
 }
 
 /// `None` for a URL that carries nothing.

@@ -9,7 +9,7 @@ use self::shared::{FormatArgs, TreeArgs, exit_code, print_text};
 use super::Invocation;
 use crate::exit;
 use crate::outcomes::{History, Listing, Location, Loop, RefError, Subject, Touched};
-use crate::plan::ConfigError;
+use crate::plan::{ConfigError, secrets};
 
 /// List, run and review the promises of an outcome tree
 #[derive(Debug, clap::Args)]
@@ -78,9 +78,10 @@ pub(super) async fn run(args: Args, invocation: &Invocation) -> Result<u8> {
         Command::Translate { slug, rewrite } => {
             let tree = tree.load_unchecked(&project, invocation).await?;
             let base_url = project.config.outcomes.as_ref().and_then(|it| it.base_url.as_deref());
+            let base_url = base_url.map(|url| secrets::blanked_url(url, &project.stand_ins()));
             print_text(
                 invocation,
-                &Subject::find(&tree, &slug)?.translation_brief(rewrite, base_url)?,
+                &Subject::find(&tree, &slug)?.translation_brief(rewrite, base_url.as_deref())?,
             );
         }
         Command::Review { slug } => {

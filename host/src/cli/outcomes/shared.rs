@@ -11,7 +11,6 @@ use crate::cli::project::Project;
 use crate::outcomes::{Location, Tree};
 use crate::plan::ConfigError;
 use crate::plan::source::Source;
-use crate::plan::template::StandIns;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -56,8 +55,7 @@ impl TreeArgs {
     }
 
     pub(in crate::cli) async fn load(&self, project: &Project) -> Result<Tree, ConfigError> {
-        let stand_ins = StandIns::new(&project.document, &project.config.ports);
-        Ok(Tree::load(self.location(project), &project.plugins, &stand_ins).await?)
+        Ok(Tree::load(self.location(project), &project.plugins, &project.stand_ins()).await?)
     }
 
     /// The tree, for a command that does not check it, with a warning for what that leaves out.
