@@ -86,14 +86,37 @@ fn a_tree_does_not_pass_while_a_group_has_no_runner() {
     }
 }
 
-#[test]
-fn the_secrets_in_a_groups_options_are_masked() {
+/// A tree whose runner is the misbehaving plugin, with these options.
+fn unruly(mut entry: serde_json::Value) -> Tree {
     let tree = Tree::with_outcomes(&["e/a"]);
     let plugin = std::fs::read(repository("tests/fixtures/unruly/runner-unruly.wasm")).unwrap();
     tree.write(".shakedown/plugins/runner-unruly.wasm", plugin);
-    let env = json!({"TOKEN": "hunter22"});
-    let entry = json!({"name": "cli", "runner_type": "unruly", "act": "hunter22", "env": env});
+    (entry["name"], entry["runner_type"]) = ("cli".into(), "unruly".into());
     tree.write(MANIFEST, json!({"runner": [entry]}).to_string());
+    tree
+}
+
+#[test]
+fn a_runner_cannot_attach_a_verdict_however_it_spells_the_name() {
+    for name in ["e/b/passed", "e/b/passed/.", "e\\b\\passed", "e/b/.shakedown-verdict.json"] {
+        let tree = unruly(json!({"act": "attach", "target": name}));
+        tree.run("outcomes run --all").exits(1).says("may not attach");
+        assert!(!tree.has("tests-results/outcomes/cli/e/b"), "{name}");
+    }
+}
+
+#[test]
+fn the_password_of_the_base_url_is_masked() {
+    let tree = unruly(json!({"act": "hunter22"}));
+    tree.configure(json!({"outcomes": {"baseUrl": "http://qa:hunter22@127.0.0.1:1/"}}));
+    tree.run("outcomes run --all").exits(1).says("no act is called [REDACTED]");
+    let brief = tree.run("outcomes translate --rewrite cli/e/a");
+    brief.prints("[REDACTED]@127.0.0.1:1/").never_says("hunter22");
+}
+
+#[test]
+fn the_secrets_in_a_groups_options_are_masked() {
+    let tree = unruly(json!({"act": "hunter22", "env": {"TOKEN": "hunter22"}}));
     let ran = tree.run("outcomes run --all");
     ran.exits(1).says("no act is called [REDACTED]").never_says("hunter22");
 }
@@ -224,6 +247,32 @@ fn a_shard_and_a_resumed_run_keep_the_other_verdicts_and_are_no_rounds() {
     tree.run("run --resume").exits(0).reports(&["cli/e/b PASS"]);
     tree.run("outcomes run").exits(0).reports(&["cli/e/a PASS", "cli/e/b PASS"]);
     assert!(!tree.read(".workspace/seal/outcome-history.jsonl").contains("\"tree\""));
+}
+
+#[test]
+fn a_resumed_run_trusts_no_pass_that_has_been_put_in_doubt() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    let service =
+        json!({"executable": "sh", "args": ["-c", "[ ! -e ../down ] && echo up && sleep 600"]});
+    let probe = json!({"type": "log", "service": "app", "pattern": "up"});
+    tree.configure(json!({"outcomes": {}, "processes": {"app": service}, "readiness": [probe]}));
+    tree.runner("[ -e ../broken ] && echo 'not ok e/a' || echo 'ok e/a'");
+    tree.run("run").exits(0);
+    tree.write("../broken", "").run(&["outcomes", "run", "cli/e/a"]).exits(1);
+    tree.run("run --resume").exits(1).reports(&["cli/e/a FAIL"]);
+
+    tree.remove("../broken");
+    tree.run("run").exits(0);
+    tree.write("../down", "").run(&["run", "--resume"]).exits(1);
+    tree.run("outcomes run").exits(1).reports(&["cli/e/a no verdict"]);
+}
+
+#[test]
+fn no_pass_is_stored_for_a_runner_that_goes_on_to_fail() {
+    let tree = Tree::with_outcomes(&["e/a"]);
+    tree.runner("echo 'ok e/a'; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo 'not ok e/a'");
+    tree.run("outcomes run --all").exits(1);
+    tree.run("outcomes run").exits(1).reports(&["cli/e/a no verdict"]);
 }
 
 #[test]

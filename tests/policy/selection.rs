@@ -24,6 +24,7 @@ fn rehearsals_are_never_selected_and_selecting_nothing_fails() {
     let project = suite(0, "");
     project.write("rehearsals/vm.sh", "touch ran");
     project.run(&["run"]).exits(1).says("SELECTED 0\n");
+    project.run(&["run", "--shard", "1/2"]).exits(1).says("no test was selected");
     project.run(&["run", "rehearsals/vm.sh"]).exits(2);
     assert!(!project.has("ran"));
 }

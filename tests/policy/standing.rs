@@ -46,6 +46,28 @@ fn runs_between_up_and_down_use_the_sandbox_and_leave_it_up() {
 }
 
 #[test]
+fn a_sandbox_that_was_started_with_other_settings_is_not_used() {
+    let Standing(project) = &Standing::up();
+    project.write("shakedown.json", project.read("shakedown.json").replace("600", "601"));
+    for command in ["run", "up"] {
+        project.run(&[command]).exits(2).says("started with other `processes`");
+    }
+    project.run(&["down"]).exits(0).says("the sandbox is down");
+}
+
+#[test]
+fn a_pass_against_a_standing_sandbox_is_resumed_against_that_one_alone() {
+    let Standing(project) = &Standing::up();
+    let has_run = || {
+        project.run(&["run", "--resume"]).exits(0);
+        std::fs::remove_file(project.path("ran")).is_ok()
+    };
+    assert_eq!([has_run(), has_run()], [true, false]);
+    project.run(&["down"]).exits(0);
+    assert!(has_run());
+}
+
+#[test]
 fn a_standing_service_that_has_died_fails_the_run() {
     let Standing(project) = &Standing::up();
     let pid = project.read("../pids");

@@ -42,8 +42,10 @@ pub(super) async fn remove(run: &Run<'_>, intent: &Intent, ground: &Ground) -> R
 
     if let Some((entry, paths)) = ground.paths.get() {
         // Of two runs that end together, the one that gives up its claim last finds no other.
-        ground.journal.settle(*entry);
+        ground.journal.release(*entry);
         steps.push(paths.remove(&*run.files, &Stored::paths_in_use(&run.root, &run.id)));
+        // A path that was refused has been reported, and a sweep would only refuse it again.
+        ground.journal.settle(*entry);
     }
     Failure::of_all(steps)
 }
@@ -85,8 +87,7 @@ pub(super) async fn keep(run: &Run<'_>, intent: &Intent, ground: &Ground) -> Res
         ground.journal.close();
     } else {
         try_join_all(site.sandboxes.iter().map(|member| member.keep())).await?;
-        let standing =
-            Standing { ports: site.ports.clone(), sandbox: Standing::digest(&run.plan.document) };
+        let standing = Standing::new(&run.plan.document, site.ports.clone());
         ground.journal.keep(standing).context("cannot record the sandbox")?;
     }
     if let Some(reaper) = ground.reaper.locked().take() {

@@ -49,6 +49,13 @@ impl Results {
         Ok(Self { root: Arc::new(root), below: full.strip_prefix(existing)?.to_owned(), shown })
     }
 
+    /// Whether `path` is named like a file that holds a verdict, which only the host may write.
+    pub(crate) fn is_verdict_file(path: &Path) -> bool {
+        // Some file systems take names of any case for the same.
+        let is_named = |name| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name));
+        [VERDICT_FILE, STAMP_FILE].into_iter().any(is_named)
+    }
+
     /// What holds a directory for each group, from the project root.
     pub(crate) fn directory(&self) -> &Path {
         &self.shown

@@ -24,6 +24,7 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 pub(super) enum Record {
     Begun { format_version: u32, pid: u32, grace_ms: Option<u64> },
     Owed(Entry, Box<Debt>),
+    Released(Entry),
     Settled(Entry),
     Kept(Standing),
 }
@@ -39,9 +40,20 @@ pub(crate) struct Standing {
     /// A digest of the config's sections that describe the sandbox. A checkout may have several
     /// configs, and a run must not take another's sandbox for its own.
     pub(crate) sandbox: String,
+    /// A digest of the settings that its services were started with. `down` disregards it.
+    settings: String,
 }
 
 impl Standing {
+    pub(crate) fn new(config: &Value, ports: BTreeMap<String, u16>) -> Self {
+        Self { ports, sandbox: Self::digest(config), settings: settings_digest(config) }
+    }
+
+    /// Whether `config` would start the services as they were started.
+    pub(crate) fn has_settings_of(&self, config: &Value) -> bool {
+        self.settings == settings_digest(config)
+    }
+
     /// The value of [`Standing::sandbox`] for a config.
     pub(crate) fn digest(config: &Value) -> String {
         let (compose, kubernetes) = (&config["compose"], &config["kubernetes"]);
@@ -56,6 +68,12 @@ impl Standing {
         ]);
         hex::encode(Sha256::digest(identity.to_string()))
     }
+}
+
+fn settings_digest(config: &Value) -> String {
+    let compose = &config["compose"];
+    let settings = json!([compose["profiles"], compose["envFile"], config["processes"]]);
+    hex::encode(Sha256::digest(settings.to_string()))
 }
 
 /// A run's journal, locked for as long as this process holds it.
@@ -117,6 +135,13 @@ impl Journal {
         append(&state.file, &Record::Owed(entry, debt.clone().into()))?;
         state.unsettled.insert(entry);
         Ok(entry)
+    }
+
+    /// Notes that the run no longer uses it, though it has yet to be removed.
+    pub(crate) fn release(&self, entry: Entry) {
+        let Some(open) = &self.0 else { return };
+        // Without the note, another run only leaves the removal to this one.
+        let _ = append(&open.state.locked().file, &Record::Released(entry));
     }
 
     /// Notes that it has been removed.

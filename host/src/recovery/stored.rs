@@ -1,6 +1,6 @@
 //! Journals on disk: those of other runs, live, dead or kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek};
 use std::time::Duration;
@@ -34,6 +34,7 @@ pub(crate) struct Stored {
     format_version: u32,
     grace: Duration,
     debts: BTreeMap<Entry, Debt>,
+    released: BTreeSet<Entry>,
 }
 
 impl Stored {
@@ -53,6 +54,7 @@ impl Stored {
             format_version: FORMAT_VERSION,
             grace: GRACE,
             debts: BTreeMap::new(),
+            released: BTreeSet::new(),
         };
         stored.read()?;
         Ok(stored)
@@ -70,6 +72,7 @@ impl Stored {
                     self.grace = grace_ms.map_or(GRACE, Duration::from_millis);
                 }
                 Record::Owed(entry, debt) => drop(self.debts.insert(entry, *debt)),
+                Record::Released(entry) => drop(self.released.insert(entry)),
                 Record::Settled(entry) => drop(self.debts.remove(&entry)),
                 Record::Kept(standing) => self.standing = Some(standing),
             }
@@ -105,13 +108,15 @@ impl Stored {
         self.debts.values()
     }
 
-    /// The `cleanup.paths` that other live runs and kept sandboxes have yet to remove.
+    /// The `cleanup.paths` that other live runs and kept sandboxes still use.
     pub(crate) fn paths_in_use(root: &Root, own_run_id: &str) -> Vec<RelativePath> {
         let mut in_use = Vec::new();
         for mut other in Self::all(root).into_iter().filter(|it| it.run_id != own_run_id) {
             if other.standing.is_some() || matches!(other.try_hold(Access::Use), Ok(false)) {
-                for debt in other.debts() {
-                    if let Debt::Paths(owed) = debt {
+                for (entry, debt) in &other.debts {
+                    if let Debt::Paths(owed) = debt
+                        && !other.released.contains(entry)
+                    {
                         in_use.extend(owed.paths.iter().cloned());
                     }
                 }

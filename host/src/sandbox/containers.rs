@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use crate::evidence::redact::Redactor;
+use crate::outcomes::Results;
 use crate::system::Locked;
 use crate::system::files::Root;
 use crate::system::path::RelativePath;
@@ -94,7 +95,7 @@ impl Started {
     pub(crate) async fn collect(&self) -> Result<()> {
         // `<epic>/<outcome>/passed` is the host's to write.
         let wanted: fn(&Path) -> bool =
-            |path| path.iter().count() != 3 || !path.ends_with("passed");
+            |path| path.iter().count() != 3 || !Results::is_verdict_file(path);
         self.container.collect(&self.root, &self.directory, wanted).await?;
         Ok(self.redactor.text_files(&self.root, &self.directory)?)
     }

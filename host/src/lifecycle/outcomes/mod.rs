@@ -4,7 +4,7 @@ mod record;
 mod request;
 mod resets;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -16,7 +16,9 @@ use super::failure::Failure;
 use super::testing::{Bench, Selector, Share, Suite, Unit};
 use super::{Purpose, Run};
 use crate::evidence::result::CaseStatus;
-use crate::outcomes::{Confirmation, Group, History, Location, Outcome, Results, Slug, Tree};
+use crate::outcomes::{
+    Confirmation, Group, History, Location, Outcome, Results, Slug, State, Tree, Verdict,
+};
 use crate::plan::ConfigError;
 use crate::plugin::UnitKind;
 use crate::system::Locked;
@@ -29,6 +31,8 @@ pub(super) struct Stage {
     selected: HashMap<String, Slug>,
     /// What came of each second run, by unit id.
     confirmations: Mutex<HashMap<String, Confirmation>>,
+    /// The stored passes that `--resume` may give back, by unit id.
+    withdrawn: Mutex<HashMap<String, Verdict>>,
 }
 
 impl Stage {
@@ -51,7 +55,8 @@ impl Stage {
             }
         }
         let results = Results::open(&plan.root, request.results_directory.as_deref())?;
-        let stage = Self { tree, results, selected, confirmations: Mutex::default() };
+        let (confirmations, withdrawn) = Default::default();
+        let stage = Self { tree, results, selected, confirmations, withdrawn };
         let shares = stage.tree.groups.iter().map(|group| stage.share(run, group)).collect();
         Ok((stage, shares))
     }
@@ -65,7 +70,9 @@ impl Stage {
     /// behind, and has a whole run check the tree.
     pub(super) fn begin(&self, run: &Run<'_>, shares: &[Share]) -> Result<(), Failure> {
         // What `--resume` keeps is only known once the sandbox is up.
-        if !run.options.resume {
+        if run.options.resume {
+            self.withdraw_passes(shares)?;
+        } else {
             self.clear(shares)?;
         }
         if run.options.purpose == Purpose::Outcomes {
@@ -81,6 +88,14 @@ impl Stage {
             return Ok(());
         }
         Err(Failure::new(format!("`shakedown check` finds {findings}")))
+    }
+
+    /// Gives an outcome its stored pass back, and says whether it had one. The ledger is not enough
+    /// to go by, as it does not hear of a failure under `outcomes run`.
+    pub(super) fn resume(&self, id: &str) -> Result<bool> {
+        let pass = self.withdrawn.locked().remove(id);
+        let Some((slug, pass)) = self.selected.get(id).zip(pass) else { return Ok(false) };
+        self.results.write(slug, &pass).map(|()| true)
     }
 
     /// Runs one site's groups, under the cap. It may be cancelled at any point.
@@ -149,6 +164,18 @@ impl Stage {
         let names: Vec<_> =
             shares.iter().filter_map(|share| Some(&share.suite.group.as_ref()?.name)).collect();
         self.tree.groups.iter().filter(|group| names.contains(&&group.handle.name)).collect()
+    }
+
+    fn withdraw_passes(&self, shares: &[Share]) -> Result<()> {
+        let ids: HashSet<_> = shares.iter().flat_map(|it| &it.units).map(|it| &it.id).collect();
+        for outcome in self.tree.outcomes().filter(|it| ids.contains(&it.slug.to_string())) {
+            let verdict = self.results.read(outcome);
+            if verdict.state == State::Pass {
+                self.results.write(&outcome.slug, &Verdict::bare(State::NoVerdict))?;
+                self.withdrawn.locked().insert(outcome.slug.to_string(), verdict);
+            }
+        }
+        Ok(())
     }
 
     fn clear(&self, shares: &[Share]) -> Result<()> {

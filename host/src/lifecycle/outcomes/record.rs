@@ -69,7 +69,7 @@ impl Stage {
             return self.selected.contains_key(&id).then(|| Verdict::bare(State::NoTestYet));
         }
         let state = match tally.status(&id)? {
-            CaseStatus::Passed if extent != Extent::Untrusted => State::Pass,
+            CaseStatus::Passed if extent != Extent::Untrusted && tally.is_green(&id) => State::Pass,
             CaseStatus::Failed => State::Fail,
             _ => State::NoVerdict,
         };

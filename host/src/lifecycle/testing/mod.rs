@@ -44,6 +44,8 @@ pub(super) struct TestPhase<'a> {
     survey: Option<Survey>,
     memory: Option<Memory>,
     guard: Option<NoCreate>,
+    /// Whether some units have gone to other shards, which may leave this one none.
+    shared_out: bool,
 }
 
 impl<'a> TestPhase<'a> {
@@ -59,12 +61,13 @@ impl<'a> TestPhase<'a> {
         let wanted = run.options.purpose == Purpose::Test && (listed || run.options.resume);
         let survey = wanted.then(|| Survey::begin(run, &intent.work));
         let default_results = evidence.join(ATTACHMENTS);
-        Self { run, intent, tally, default_results, survey, memory: None, guard: None }
+        let shared_out = intent.work.shared_out;
+        Self { run, intent, tally, default_results, survey, memory: None, guard: None, shared_out }
     }
 
     /// What must come before anything starts.
     pub(super) fn preflight(&self) -> Result<(), Failure> {
-        let Work { outcomes, shares } = &self.intent.work;
+        let Work { outcomes, shares, .. } = &self.intent.work;
         outcomes.as_ref().map_or(Ok(()), |stage| stage.begin(self.run, shares))
     }
 
@@ -142,7 +145,7 @@ impl<'a> TestPhase<'a> {
         let stage = self.intent.work.outcomes.as_ref();
         let recorded = stage.map_or(Ok(()), |stage| stage.finish(run, self.intent, tally, extent));
 
-        let may_be_empty = run.options.shard.is_some() || run.options.purpose == Purpose::Outcomes;
+        let may_be_empty = self.shared_out || run.options.purpose == Purpose::Outcomes;
         let verdict = match ending {
             Ok(true) => Err(self.cap_failure()),
             Ok(false) => Ok(()),
@@ -186,7 +189,7 @@ impl<'a> TestPhase<'a> {
         let (run, work) = (self.run, &self.intent.work);
         let mut shares = try_join_all(work.shares.iter().map(|share| first.select(share))).await?;
         let split = shares.iter_mut().filter(|share| share.suite.kind == UnitKind::Command);
-        selection::keep_shard(split, run.options.shard);
+        self.shared_out |= selection::keep_shard(split, run.options.shard);
         let resumed = self.leave_out_green(first.site, &mut shares).await?;
         self.tally.select(&shares, resumed);
 
@@ -216,13 +219,19 @@ impl<'a> TestPhase<'a> {
         let survey =
             self.survey.take().or_else(|| was_split.then(|| Survey::begin(run, &self.intent.work)));
         let Some(survey) = survey else { return Ok(0) };
-        match survey.finish(run, site, shares).await {
+        match survey.finish(run, &self.intent.tenancy, site, shares).await {
             Ok(memory) => self.memory = Some(memory),
             Err(error) => run.events.warn(format!("the green ledger is not in use: {error:#}")),
         }
         if let Some(memory) = self.memory.as_ref().filter(|_| run.options.resume) {
             for share in shares.iter_mut() {
-                share.units.retain(|unit| !memory.is_green(&unit.id));
+                let stage = self.intent.work.outcomes.as_ref();
+                let stage = stage.filter(|_| share.suite.kind == UnitKind::Outcome);
+                for unit in std::mem::take(&mut share.units) {
+                    let is_done = memory.is_green(&unit.id)
+                        && stage.map_or(Ok(true), |stage| stage.resume(&unit.id))?;
+                    share.units.extend((!is_done).then_some(unit));
+                }
             }
         }
         Ok(before - count(shares))

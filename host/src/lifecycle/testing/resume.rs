@@ -15,6 +15,7 @@ use super::tally::Tally;
 use crate::lifecycle::Run;
 use crate::lifecycle::outcomes::Stage;
 use crate::lifecycle::site::Site;
+use crate::lifecycle::validate::Tenancy;
 use crate::plugin::UnitKind;
 use crate::policy::ledger::{Fingerprint, Ledger, TreeDigest};
 
@@ -45,6 +46,7 @@ impl Survey {
     pub(super) async fn finish(
         self,
         run: &Run<'_>,
+        tenancy: &Tenancy,
         site: &Site,
         shares: &[Share],
     ) -> Result<Memory> {
@@ -53,7 +55,16 @@ impl Survey {
         let images =
             site.sandboxes.snapshot().replicas.into_iter().filter_map(|replica| replica.image);
         let images: BTreeSet<_> = images.collect();
-        let texts = [run.plan.document.to_string()].into_iter().chain(plugins).chain(images);
+        // A standing service may run older code than the files hold, so its passes are its own.
+        let sandbox = match tenancy {
+            Tenancy::Own => "own",
+            Tenancy::Guest => "guest",
+            Tenancy::Kept(stored, _) => &stored.run_id,
+        };
+        let texts = [run.plan.document.to_string(), sandbox.to_owned()]
+            .into_iter()
+            .chain(plugins)
+            .chain(images);
         inputs.extend(texts.map(String::into_bytes));
         let ledger =
             Ledger::open(Arc::clone(&run.root), Fingerprint::new(&tree, inputs), &run.events);

@@ -24,6 +24,8 @@ pub(in crate::lifecycle) struct Work {
     /// The `test` entry first, then the groups. None is empty.
     pub(super) shares: Vec<Share>,
     pub(super) outcomes: Option<Stage>,
+    /// Whether some units have gone to other shards.
+    pub(super) shared_out: bool,
 }
 
 impl Work {
@@ -48,7 +50,7 @@ impl Work {
         }
         // What a command splits into is only known later, and is sharded then.
         let listed = work.shares.iter_mut().filter(|share| share.suite.kind != UnitKind::Command);
-        keep_shard(listed, options.shard);
+        work.shared_out = keep_shard(listed, options.shard);
         work.shares.retain(|share| !share.units.is_empty());
         Ok(work)
     }
@@ -67,12 +69,19 @@ impl Work {
     }
 }
 
-pub(super) fn keep_shard<'a>(shares: impl Iterator<Item = &'a mut Share>, shard: Option<Shard>) {
-    let Some(shard) = shard else { return };
-    let mut positions = 0..;
+/// Drops the units of other shards, and says whether there were any.
+pub(super) fn keep_shard<'a>(
+    shares: impl Iterator<Item = &'a mut Share>,
+    shard: Option<Shard>,
+) -> bool {
+    let Some(shard) = shard else { return false };
+    let (mut positions, mut dropped) = (0.., false);
     for share in shares {
+        let before = share.units.len();
         share.units.retain(|_| positions.next().is_some_and(|position| shard.takes(position)));
+        dropped |= share.units.len() < before;
     }
+    dropped
 }
 
 fn test_share(run: &Run<'_>, test: &Test, selector: &Selector) -> Result<Share> {

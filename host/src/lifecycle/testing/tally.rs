@@ -79,6 +79,11 @@ impl Tally {
         self.state.locked().records.get(id).map(Record::status)
     }
 
+    /// Whether the unit has passed, under a runner that did not go on to fail.
+    pub(crate) fn is_green(&self, id: &str) -> bool {
+        self.state.locked().records.get(id).is_some_and(Record::is_green)
+    }
+
     pub(super) fn add_case(&self, id: &str, case: &Case) {
         let mut case = Case {
             unit: id.to_owned(),

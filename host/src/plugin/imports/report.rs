@@ -2,6 +2,7 @@
 
 use super::{Result, invalid, while_trying};
 use crate::evidence::result::{Case, CaseStatus};
+use crate::outcomes;
 use crate::plugin::bindings::host::report::{self, Host, TestCase};
 use crate::plugin::bindings::host::types::Channel;
 use crate::plugin::instance::State;
@@ -56,8 +57,9 @@ impl Host for State {
     async fn attach(&mut self, unit: Option<String>, name: String, bytes: Vec<u8>) -> Result<()> {
         unit.iter().try_for_each(|unit| self.require_unit(unit))?;
         self.spend(bytes.len() + name.len())?;
-        let verdict_file = self.job()?.group.is_some() && name.rsplit('/').next() == Some("passed");
-        let path = RelativePath::new(&name).ok().filter(|_| !verdict_file);
+        let in_tree = self.job()?.group.is_some();
+        let is_verdict = |path: &RelativePath| in_tree && outcomes::Results::is_verdict_file(path);
+        let path = RelativePath::new(&name).ok().filter(|path| !is_verdict(path));
         let path =
             path.ok_or_else(|| self.deny(format!("may not attach a file named {name:?}")))?;
         let attached = self.results()?.report.attach(unit.as_deref(), &path, &bytes);
