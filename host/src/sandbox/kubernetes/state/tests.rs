@@ -118,6 +118,14 @@ fn crashes_are_excused_while_another_service_is_starting() {
 }
 
 #[test]
+fn a_runner_that_is_at_work_excuses_no_crash() {
+    let mut runner = pod("checks", "a", &with("Running", &json!({ "running": {} }), 0));
+    runner["metadata"]["labels"] = json!({ RUNNER_LABEL: "checks" });
+    let pods = [pod("web", "a", &ended("Running", 3, 2)), runner];
+    assert!(replicas("web", &pods, &[], 0).remove(0).fault.unwrap().contains("crash loop"));
+}
+
+#[test]
 fn a_pod_that_has_recovered_has_no_fault() {
     let mut status = with("Running", &json!({ "running": {} }), 9);
     status["containerStatuses"][0]["lastState"] = json!({ "terminated": { "exitCode": 1 } });
