@@ -23,6 +23,8 @@ impl Runtime {
         let mut config = Config::new();
         // Plugins come optimised and mostly wait, while a CI job compiles them on every run.
         config.cranelift_opt_level(OptLevel::None).epoch_interruption(true).cache(compile_cache());
+        // Both serve only backtraces, which nobody is shown, and loading them slows every run.
+        config.generate_address_map(false).native_unwind_info(false);
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
