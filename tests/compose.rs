@@ -173,6 +173,25 @@ fn fast_start_holds_a_service_back_until_its_dependency_has_completed() {
 }
 
 #[test]
+fn fast_start_stops_a_service_before_its_dependency_and_leaves_hooks_to_compose() {
+    let config = json!({ "compose": { "fastStart": true }, "cleanup": { "graceMs": 2500 } });
+    let stack = Stack::new(config);
+    let called_down = || stack.docker().tails().iter().any(|it| it.starts_with("down"));
+    let web = json!({ "depends_on": { "db": { "condition": "service_started" } } });
+    stack.docker().definitions.insert("web", web);
+    stack.run(&[]).exits(0);
+    let requests = stack.docker().requests.clone();
+    let stops = requests.iter().filter(|it| it.contains("/stop"));
+    let stops: Vec<_> = stops.filter_map(|it| Some(it.split_once("/containers/")?.1)).collect();
+    assert_eq!(stops, ["shop-web-1/stop?t=3", "shop-db-1/stop?t=3"]);
+    assert!(stack.containers().is_empty() && !called_down());
+
+    stack.docker().definitions.insert("db", json!({ "pre_stop": [{ "command": "true" }] }));
+    stack.run(&[]).exits(0);
+    assert!(called_down());
+}
+
+#[test]
 fn a_down_that_fails_or_hangs_fails_the_run_and_everything_still_goes() {
     let stack = Stack::new(json!({}));
     stack.docker().scripted.insert("down", Some(("no luck".into(), 1)));

@@ -56,6 +56,10 @@ fn answer(state: &mut State, method: &str, path: &[&str], url: &Url) -> Option<V
             state.set(&find(state, id)?.service, "running", 0);
             Value::Null
         }
+        ("POST", ["containers", id, "stop"]) => {
+            state.set(&find(state, id)?.service, "exited", 0);
+            Value::Null
+        }
         ("DELETE", ["containers", id]) => {
             state.containers.retain(|container| container.name() != *id);
             Value::Null

@@ -14,7 +14,7 @@ use super::observer::Observer;
 use super::removal::Removal;
 use super::spared::Spared;
 use super::teardown::Way;
-use super::{Driver, Project, cli, fast_start, holder};
+use super::{Driver, Project, cli, fast_start, fast_stop, holder};
 use crate::sandbox::docker::{Endpoint, Engine, Summary};
 use crate::sandbox::{LogRange, LogStream, Replica};
 
@@ -63,15 +63,17 @@ impl Direct {
         fast_start::start_in_order(&self.project, &marked, &self.engine, &self.model).await
     }
 
-    /// Lets Compose stop the services in order, unless there is no time to be given them.
-    async fn down(&self) -> Result<()> {
-        let Project { cli, context, .. } = &self.project;
-        if context.cleanup.grace() == Some(Duration::ZERO) && !self.model.needs_down() {
-            return Ok(());
+    /// Stops the services in order, unless there is no time to be given them.
+    async fn down(&self, removal: &Removal) -> Result<()> {
+        let Project { cli, config, context, .. } = &self.project;
+        let grace = context.cleanup.grace();
+        match (self.model.needs_down(), grace, config.fast_start) {
+            (false, Some(Duration::ZERO), _) => Ok(()),
+            (false, _, true) => {
+                fast_stop::stop_in_order(&self.project, &self.engine, &self.model, removal).await
+            }
+            _ => cli.run(&context.children, &self.project.down(grace)).await.map(drop),
         }
-        let tail = self.project.down(context.cleanup.grace());
-        let down = cli.run(&context.children, &tail);
-        context.hurry.run_until_cancelled(down).await.transpose().map(drop)
     }
 }
 
@@ -158,7 +160,8 @@ impl Driver for Direct {
         )?;
         // The earlier note stands if this one cannot be written.
         let _ = self.project.owed.note(Way::Engine(removal.clone()));
-        let stopped = if is_ours { self.down().await } else { Ok(()) };
+        let down = self.project.context.hurry.run_until_cancelled(self.down(&removal));
+        let stopped = if is_ours { down.await.unwrap_or(Ok(())) } else { Ok(()) };
         removal.remove(&self.engine, false).await?;
         self.project.owed.settle();
         stopped

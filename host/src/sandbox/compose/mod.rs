@@ -10,6 +10,7 @@ mod cli;
 mod delegated;
 mod direct;
 mod fast_start;
+mod fast_stop;
 pub(crate) mod holder;
 mod mark;
 mod merged_log;

@@ -91,6 +91,11 @@ impl Model {
             .map(|(name, _)| name.clone())
     }
 
+    pub(super) fn dependents_of(&self, name: &str) -> impl Iterator<Item = &String> {
+        let depends = move |service: &Service| service.depends_on.contains_key(name);
+        self.services.iter().filter(move |(_, service)| depends(service)).map(|(other, _)| other)
+    }
+
     pub(super) fn owns_network(&self, name: &str) -> bool {
         self.networks.values().any(|network| network.is_own(name))
     }

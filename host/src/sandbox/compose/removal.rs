@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use bollard::query_parameters::StopContainerOptions;
-use futures_util::future::{join, join_all, try_join, try_join_all};
+use futures_util::future::{join, try_join, try_join_all};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
@@ -78,7 +77,7 @@ impl Removal {
         let name =
             Claim::for_cleanup(Some(&self.endpoint), &self.project, &self.sandbox, &self.root);
         let share = self.share(&engine, name.is_taken).await?;
-        self.stop(&engine, &share.containers).await;
+        engine.stop_containers(&share.containers, self.grace_seconds).await;
         let image = share.containers.first().map(|container| container.image_id.clone());
         Self { image: image.or(self.image.clone()), ..self.clone() }
             .remove(&engine, name.is_taken)
@@ -123,16 +122,12 @@ impl Removal {
             try_join(self.share(engine, name_is_taken), engine.containers(&runner_label)).await?;
         let containers = engine.remove_containers(&[share.containers, runners].concat()).await;
 
-        let label = mark::of_project(&self.project);
-        let networks = async {
-            let all = if share.is_whole { engine.networks(&label).await? } else { Vec::new() };
-            let ours = all.into_iter().filter(|(_, name)| !self.spared.networks.contains(name));
-            engine.remove_networks(ours.map(|(id, _)| id).collect()).await
-        };
+        let networks =
+            async { if share.is_whole { self.remove_networks(engine).await } else { Ok(()) } };
         let volumes = async {
             let mut names = self.anonymous_volumes.clone();
             if share.is_whole && self.volumes {
-                names.extend(engine.volumes(&label).await?);
+                names.extend(engine.volumes(&mark::of_project(&self.project)).await?);
             }
             names.retain(|name| !self.spared.volumes.contains(name));
             names.sort();
@@ -141,6 +136,12 @@ impl Removal {
         };
         let (networks, volumes) = join(networks, volumes).await;
         containers.and(networks).and(volumes)
+    }
+
+    pub(super) async fn remove_networks(&self, engine: &Engine) -> Result<()> {
+        let all = engine.networks(&mark::of_project(&self.project)).await?;
+        let ours = all.into_iter().filter(|(_, name)| !self.spared.networks.contains(name));
+        engine.remove_networks(ours.map(|(id, _)| id).collect()).await
     }
 
     /// One container of this sandbox makes the whole project its own, with whatever tests added or
@@ -162,19 +163,5 @@ impl Removal {
 
     fn is_another_runs(&self, container: &Summary) -> bool {
         Mark::of(container).is_some_and(|mark| mark.sandbox != self.sandbox)
-    }
-
-    /// Gives containers their grace period, all at once. Any that this fails for is killed next.
-    async fn stop(&self, engine: &Engine, containers: &[Summary]) {
-        if self.grace_seconds == Some(0) {
-            return;
-        }
-        let t = self.grace_seconds.and_then(|seconds| seconds.try_into().ok());
-        let options = StopContainerOptions { t, signal: None };
-        let stops: Vec<_> = containers
-            .iter()
-            .map(|it| engine.client().stop_container(&it.id, Some(options.clone())))
-            .collect();
-        join_all(stops).await;
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use bollard::models::NetworkDisconnectRequest;
 use bollard::query_parameters::{
     ListNetworksOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
+    StopContainerOptions,
 };
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,21 @@ pub(crate) async fn all_of(
 }
 
 impl Engine {
+    /// Gives containers their grace period, all at once: `seconds`, or else each one's own. Any that
+    /// this fails for is killed when it is removed.
+    pub(crate) async fn stop_containers(&self, containers: &[Summary], seconds: Option<u64>) {
+        if seconds == Some(0) {
+            return;
+        }
+        let t = seconds.and_then(|seconds| seconds.try_into().ok());
+        let options = StopContainerOptions { t, signal: None };
+        let stops: Vec<_> = containers
+            .iter()
+            .map(|it| self.client().stop_container(&it.id, Some(options.clone())))
+            .collect();
+        join_all(stops).await;
+    }
+
     pub(crate) async fn remove_containers(&self, containers: &[Summary]) -> Result<()> {
         let removals: Vec<_> =
             containers.iter().map(|it| self.remove_container(it.name(), &it.id)).collect();
