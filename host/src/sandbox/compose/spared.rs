@@ -1,6 +1,7 @@
 //! What bears the project's label and yet is not the run's to remove.
 
 use anyhow::Result;
+use futures_util::future::try_join;
 use serde::{Deserialize, Serialize};
 
 use super::mark;
@@ -19,7 +20,7 @@ impl Spared {
     pub(super) async fn find(engine: &Engine, project: &str, model: &Model) -> Result<Self> {
         let label = mark::of_project(project);
         let (networks, mut volumes) =
-            tokio::try_join!(engine.networks(&label), engine.volumes(&label))?;
+            try_join(engine.networks(&label), engine.volumes(&label)).await?;
         volumes.retain(|name| !model.owns_volume(name));
         let networks = networks.into_iter().map(|(_, name)| name);
         Ok(Self { networks: networks.filter(|name| !model.owns_network(name)).collect(), volumes })
