@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::namespace::RUNNER_LABEL;
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata {
@@ -176,6 +178,10 @@ impl Pod {
     /// Its init containers, and then the others.
     pub(super) fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+    }
+
+    pub(super) fn is_runner(&self) -> bool {
+        self.metadata.labels.contains_key(RUNNER_LABEL)
     }
 
     pub(super) fn is_ready(&self) -> bool {

@@ -8,7 +8,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::api::NO_ACCOUNT_YET;
-use super::namespace::RUNNER_LABEL;
 use super::objects::{Cause, Phase, Pod, Snapshot, Termination};
 
 /// Longer than one round of a node autoscaler, or than an operator takes to make a secret.
@@ -140,9 +139,8 @@ fn crashing(pod: &Pod, snapshot: &Snapshot) -> Option<Trouble> {
 /// A service may crash until its database is up. That is no excuse for an attempt made after it.
 fn is_loop(service: &str, crashes: usize, last: &Termination, snapshot: &Snapshot) -> bool {
     // A runner is not ready until its tests are over, and no service waits for it.
-    let services =
-        snapshot.live_pods().filter(|pod| !pod.metadata.labels.contains_key(RUNNER_LABEL));
-    let mut others = services.filter(|pod| pod.service() != service);
+    let mut others =
+        snapshot.live_pods().filter(|pod| !pod.is_runner() && pod.service() != service);
     let was_ready = |pod| ready_since(pod).is_some_and(|since| Some(since) <= last.started_at);
     crashes >= CRASHES_AT_MOST || (crashes >= CRASHES_ALONE && others.all(was_ready))
 }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap};
 use tokio::time::Instant;
 
 use super::manifests::Workload;
-use super::namespace::RUNNER_LABEL;
 use super::objects::{Phase, Pod, Snapshot};
 use super::trouble::{Trouble, failed_ending};
 use crate::sandbox::Replica;
@@ -43,7 +42,7 @@ impl Judge {
         let mut pods: BTreeMap<&str, Vec<&Pod>> =
             self.workloads.keys().map(|name| (name.as_str(), Vec::new())).collect();
         for pod in snapshot.live_pods() {
-            if pod.metadata.labels.contains_key(RUNNER_LABEL) {
+            if pod.is_runner() {
                 runners.push((replica(pod), Trouble::of_pod(pod, snapshot)));
             } else {
                 pods.entry(pod.service()).or_default().push(pod);
