@@ -57,7 +57,9 @@ impl Plugin {
     ) -> Result<Self> {
         let misnamed = "its name must start with probe-, runner-, formatter- or snapshot-";
         let claim = id.map(|id| PluginKind::split(id).context(misnamed)).transpose()?;
-        let component = tokio::task::spawn_blocking(move || runtime.compile(&bytes)).await?;
+        let built_in = id.filter(|_| origin.is_built_in()).map(str::to_owned);
+        let compile = move || runtime.compile(&bytes, built_in.as_deref());
+        let component = tokio::task::spawn_blocking(compile).await?;
         let component = component.map_err(|error| {
             let cause = format!("{error:#}");
             let cause = cause.lines().next().unwrap_or_default();

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
+use include_dir::{Dir, include_dir};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Engine, OptLevel};
+use wasmtime::{Cache, CacheConfig, Engine, OptLevel};
 
 use super::bindings::AnyPlugin;
 use super::instance::State;
-use super::limits;
+use super::{compiler, limits};
 
 /// How often running plugin code yields, which is when a time limit can stop it.
 const TICK: Duration = Duration::from_millis(20);
@@ -17,20 +18,24 @@ const TICK: Duration = Duration::from_millis(20);
 const SMALL_RESERVATION: u64 = 16 << 20;
 const SMALL_GUARD: u64 = 64 << 10;
 
+/// The built-in plugins' machine code, by id. It is empty without the feature `precompiled`.
+static PRECOMPILED: Dir<'_> = include_dir!("$OUT_DIR/precompiled");
+
 pub(super) struct Runtime {
     engine: Engine,
     linker: Linker<State>,
+    /// Whether memories get the address space that precompiled code relies on.
+    has_full_memories: bool,
 }
 
 impl Runtime {
     pub(super) fn new() -> Result<Self> {
-        let mut config = Config::new();
-        // Plugins come optimised and mostly wait, while a CI job compiles them on every run.
-        config.cranelift_opt_level(OptLevel::None).epoch_interruption(true).cache(compile_cache());
-        // Both serve only backtraces, which nobody is shown, and loading them slows every run.
-        config.generate_address_map(false).native_unwind_info(false);
+        let mut config = compiler::config();
+        // Plugins come optimised and mostly wait, while a CI job may compile them on every run.
+        config.cranelift_opt_level(OptLevel::None).cache(compile_cache());
         // By default each memory reserves over 4 GiB, which saves a bounds check on every access.
-        if limits::address_space().is_some() {
+        let has_full_memories = limits::address_space().is_none();
+        if !has_full_memories {
             config.memory_reservation(SMALL_RESERVATION).memory_guard_size(SMALL_GUARD);
             config.memory_reservation_for_growth(SMALL_RESERVATION);
         }
@@ -45,12 +50,27 @@ impl Runtime {
                 std::thread::sleep(TICK);
             }
         })?;
-        Ok(Self { engine, linker })
+        Ok(Self { engine, linker, has_full_memories })
     }
 
     /// Compiles and links a component. This blocks, for seconds if it is large and not cached.
-    pub(super) fn compile(&self, bytes: &[u8]) -> Result<InstancePre<State>> {
-        Ok(self.linker.instantiate_pre(&Component::from_binary(&self.engine, bytes)?)?)
+    /// `built_in` is the id of the built-in plugin that `bytes` are, if they are one.
+    pub(super) fn compile(
+        &self,
+        bytes: &[u8],
+        built_in: Option<&str>,
+    ) -> Result<InstancePre<State>> {
+        let precompiled = built_in.and_then(|id| self.precompiled(id));
+        let component =
+            precompiled.unwrap_or_else(|| Component::from_binary(&self.engine, bytes))?;
+        Ok(self.linker.instantiate_pre(&component)?)
+    }
+
+    #[expect(unsafe_code, reason = "Wasmtime cannot check machine code")]
+    fn precompiled(&self, id: &str) -> Option<wasmtime::Result<Component>> {
+        let code = PRECOMPILED.get_file(id).filter(|_| self.has_full_memories)?.contents();
+        // SAFETY: these are the very bytes that Wasmtime gave to `build.rs`.
+        Some(unsafe { Component::deserialize(&self.engine, code) })
     }
 }
 

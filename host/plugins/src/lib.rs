@@ -5,6 +5,7 @@
 
 mod bindings;
 mod child_output;
+mod compiler;
 mod component;
 pub mod distribution;
 mod engine;
@@ -24,7 +25,9 @@ mod stderr_tail;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::try_join_all;
@@ -47,6 +50,11 @@ pub use self::scope::{
 };
 pub use self::snapshot::Snapshotter;
 
+/// Longer than it takes to load a plugin that has been compiled before.
+const SLOW_LOAD: Duration = Duration::from_millis(150);
+
+type Callback = Box<dyn FnOnce() + Send>;
+
 /// The plugins that a project can use. Each is compiled when it is first asked for.
 #[derive(Clone)]
 pub struct Plugins(Arc<Shared>);
@@ -56,6 +64,7 @@ struct Shared {
     settings: IndexMap<String, PluginSettings>,
     runtime: OnceLock<Result<Arc<Runtime>, String>>,
     loaded: Mutex<BTreeMap<String, Arc<Plugin>>>,
+    on_slow_load: Mutex<Option<Callback>>,
 }
 
 impl std::fmt::Debug for Plugins {
@@ -76,8 +85,14 @@ impl Plugins {
 
     #[doc(hidden)]
     pub fn new(catalog: Catalog, settings: IndexMap<String, PluginSettings>) -> Self {
-        let (runtime, loaded) = Default::default();
-        Self(Arc::new(Shared { catalog, settings, runtime, loaded }))
+        let (runtime, loaded, on_slow_load) = Default::default();
+        Self(Arc::new(Shared { catalog, settings, runtime, loaded, on_slow_load }))
+    }
+
+    /// Has `callback` called once, when a plugin is first slow to load because it is being compiled.
+    #[doc(hidden)]
+    pub fn on_slow_load(&self, callback: impl FnOnce() + Send + 'static) {
+        *self.0.on_slow_load.locked() = Some(Box::new(callback));
     }
 
     #[doc(hidden)]
@@ -124,7 +139,14 @@ impl Plugins {
             Some(id) => format!("cannot load the plugin {id} ({})", source.origin),
             None => format!("cannot load {}", source.origin),
         };
-        Plugin::compile(runtime, id, source, &settings).await.context(heading)
+        let mut compiling = pin!(Plugin::compile(runtime, id, source, &settings));
+        if let Ok(plugin) = tokio::time::timeout(SLOW_LOAD, &mut compiling).await {
+            return plugin.context(heading);
+        }
+        if let Some(callback) = self.0.on_slow_load.locked().take() {
+            callback();
+        }
+        compiling.await.context(heading)
     }
 
     #[doc(hidden)]

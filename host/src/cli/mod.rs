@@ -45,9 +45,10 @@ pub fn main() -> ExitCode {
     let runtime = runtime.unwrap_or_else(|error| clap::Error::from(error).exit());
     let code = runtime.block_on(async {
         shakedown_core::system::configure_process();
-        let (Cli { command, run, project, console }, warning) = arguments::parse().await;
-        let invocation =
-            Invocation { console: Console::new(&console), project, json: console.is_json() };
+        let (Cli { command, run, mut project, console }, warning) = arguments::parse().await;
+        let (json, console) = (console.is_json(), Console::new(&console));
+        project.console = Some(console.clone());
+        let invocation = Invocation { console, project, json };
         warning.inspect(|warning| invocation.console.warn(warning));
         let outcome = Box::pin(dispatch(command, run, &invocation)).await;
         finish_output(exit_code(outcome, &invocation.console), &invocation.console).await

@@ -12,12 +12,14 @@ use shakedown_outcomes::Location;
 use shakedown_plugins::distribution::Catalog;
 use shakedown_plugins::{MissingGrant, Plugins};
 
+use super::console::Console;
 use super::parent_config::ParentConfig;
 use crate::draft::{Draft, Installed, Request};
 use crate::plan;
 use crate::plan::Plan;
 
 const DRAFT_NAME: &str = "the drafted config";
+const COMPILING: &str = "compiling plugins; later runs will start faster";
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Project")]
@@ -50,6 +52,9 @@ pub(super) struct ProjectArgs {
     pub(super) chosen: ServiceArgs,
     #[arg(skip)]
     pub(super) parent: Option<ParentConfig>,
+    /// Where to say that plugins are being compiled.
+    #[arg(skip)]
+    pub(super) console: Option<Console>,
 }
 
 /// Which part of the Compose project to start.
@@ -191,6 +196,9 @@ impl ProjectArgs {
         let here = self.here()?;
         let root = shakedown_core::config::project_root(&config, &here);
         let plugins = Plugins::new(self.catalog(&root)?, config.plugins.clone());
+        if let Some(console) = self.console.clone() {
+            plugins.on_slow_load(move || console.progress(COMPILING));
+        }
         Ok(Project {
             root,
             source,

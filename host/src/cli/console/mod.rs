@@ -118,6 +118,14 @@ impl Console {
         self.printer().screen.print(&lines);
     }
 
+    /// Progress from before a run has begun, which is for people alone.
+    pub(crate) fn progress(&self, text: impl Display) {
+        let mut printer = self.printer();
+        if !(printer.json || printer.quiet) {
+            printer.screen.print(&[Line::new().faint(text)]);
+        }
+    }
+
     pub(crate) fn warn(&self, text: impl Display) {
         let kind = EventKind::Message { level: Level::Warning, text: text.to_string() };
         self.printer().show(&Event { at_ms: 0, job: None, kind });
@@ -184,6 +192,7 @@ struct Printer {
     screen: Screen,
     progress: ProgressLog,
     json: bool,
+    quiet: bool,
     live: bool,
     ticking: bool,
     /// The run's time at its latest event, and ours.
@@ -194,7 +203,8 @@ impl Printer {
     fn new(args: &ConsoleArgs, screen: Screen) -> Self {
         let live = screen.is_terminal() && !args.quiet;
         let (progress, json) = (ProgressLog::new(args.verbosity(), live), args.is_json());
-        Self { screen, progress, json, live, ticking: false, latest: (0, Instant::now()) }
+        let (quiet, latest) = (args.quiet, (0, Instant::now()));
+        Self { screen, progress, json, quiet, live, ticking: false, latest }
     }
 
     fn is_busy(&self) -> bool {
