@@ -159,3 +159,16 @@ fn a_dry_run_refuses_a_selection_that_a_run_refuses() {
     project.run(&["--dry-run", "b.sh"]).exits(2).says("selects no test");
     assert!(!project.has(".shakedown"));
 }
+
+#[test]
+fn a_run_that_has_to_compile_its_plugins_says_so_once_unless_quiet() {
+    let evidence = json!({ "formats": ["junit"] });
+    let project = Project::new(json!({ "test": shell("true"), "evidence": evidence }));
+    let count = |flags: &[&str], cache: &str| {
+        let cache = project.outside(cache);
+        let run = project.run_with(flags, &[("XDG_CACHE_HOME", cache.to_str().unwrap())]);
+        run.exits(0).stderr.matches("[shakedown] compiling plugins").count()
+    };
+    assert_eq!(count(&[], "empty"), 1);
+    assert_eq!(count(&["--quiet"], "also empty"), 0);
+}

@@ -16,6 +16,7 @@ mod library;
 mod lifecycle;
 mod local_services;
 mod outcomes;
+mod packaging;
 mod plugins;
 mod policy;
 mod probes;

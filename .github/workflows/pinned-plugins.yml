@@ -1,5 +1,5 @@
 # A job that runs only pinned plugins, with a released binary. To use it in your own project,
-# copy it, change `on`, and set the two variables below.
+# copy it, change `on` and PROJECT, and replace `uses: ./` with `uses: OWNER/shakedown@vVERSION`.
 name: pinned plugins
 
 on: workflow_dispatch
@@ -8,8 +8,6 @@ permissions:
   contents: read
 
 env:
-  # The repository whose releases hold the binary.
-  RELEASES: ${{ github.repository }}
   # The directory that holds shakedown.json and shakedown.lock.
   PROJECT: examples/plugins/pinned
 
@@ -22,18 +20,8 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Install the release that the lock names
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          version=$(jq -r .shakedown "$PROJECT/shakedown.lock")
-          archive=shakedown-x86_64-unknown-linux-gnu.tar.gz
-          mkdir "$RUNNER_TEMP/shakedown"
-          cd "$RUNNER_TEMP/shakedown"
-          gh release download "v$version" --repo "$RELEASES" --pattern "$archive" --pattern SHA256SUMS
-          sha256sum --check --ignore-missing SHA256SUMS
-          tar -xzf "$archive"
-          echo "$PWD" >> "$GITHUB_PATH"
+      - id: lock
+        run: echo "version=$(jq -r .shakedown "$PROJECT/shakedown.lock")" >> "$GITHUB_OUTPUT"
 
       # Downloads only. They are checked against the lock on every load; compiled code is not.
       - uses: actions/cache@v4
@@ -41,8 +29,13 @@ jobs:
           path: ~/.cache/shakedown/plugins
           key: shakedown-plugins-${{ hashFiles('**/shakedown.lock') }}
 
-      - run: shakedown plugin fetch --cwd "$PROJECT"
-      - run: shakedown run --locked --cwd "$PROJECT"
+      - uses: ./
+        with:
+          version: ${{ steps.lock.outputs.version }}
+          working-directory: ${{ env.PROJECT }}
+          run: |
+            shakedown plugin fetch
+            shakedown run --locked
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -152,10 +152,16 @@ impl Project {
         serde_json::from_str(&self.evidence("result.json")).unwrap()
     }
 
-    /// The binary, in the project root. It sees none of our own settings, and no Docker engine.
+    /// The binary, as [`Self::isolate`] sets it up.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&*BINARY);
-        command.args(args).current_dir(&self.root).stdin(Stdio::null()).process_group(0);
+        self.isolate(command.args(args));
+        command
+    }
+
+    /// Has `command` run in the project root, and see none of our own settings and no Docker engine.
+    pub fn isolate<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.root).stdin(Stdio::null()).process_group(0);
         let settings =
             ["SHAKEDOWN_", "SEAL_", "COMPOSE_", "DOCKER_", "KUBE", "GIT_", "GITHUB_", "CLICOLOR"];
         for (name, _) in std::env::vars_os() {
@@ -167,8 +173,7 @@ impl Project {
             .env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"))
             .env("SHAKEDOWN_PLUGIN_STORE", self.outside("store"))
             .env("DOCKER_HOST", format!("unix://{}", self.outside("no-engine.sock").display()))
-            .env("KUBECONFIG", self.outside("no-kubeconfig"));
-        command
+            .env("KUBECONFIG", self.outside("no-kubeconfig"))
     }
 
     #[track_caller]

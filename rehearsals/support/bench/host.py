@@ -49,7 +49,12 @@ def startup(rounds: int) -> list[Target]:
             f"{spread(seconds, 'ms')}, {spread(memory, 'MB')}",
             median(seconds) <= 0.030 and median(memory) <= 40e6,
         ),
-        Target("The same, cold", "at most 0.5 s", spread(cold, "s"), median(cold) <= 0.5),
+        Target(
+            "The same, with an empty plugin cache",
+            "at most 0.3 s more",
+            spread(cold, "ms"),
+            median(cold) - median(seconds) <= 0.3,
+        ),
     ]
 
 

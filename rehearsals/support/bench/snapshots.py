@@ -118,18 +118,19 @@ def timed(action: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
-def schema(store: Store, tables: int, rows: int) -> str:
+def tables(count: int, rows: int) -> str:
     values = ", ".join(f"('customer number {row}', {row})" for row in range(1, rows + 1))
-    return f"CREATE DATABASE shop;\n{store.use}\n" + "".join(
+    return "".join(
         f"CREATE TABLE t{table} (id serial PRIMARY KEY, name varchar(40), n int);\n"
         f"INSERT INTO t{table} (name, n) VALUES {values};\n"
-        for table in range(1, tables + 1)
+        for table in range(1, count + 1)
     )
 
 
 @contextmanager
-def running(store: Store, tables: int, rows: int) -> Iterator[Run]:
-    with Project({"schema.sql": schema(store, tables, rows)}) as project:
+def running(store: Store, count: int, rows: int) -> Iterator[Run]:
+    schema = f"CREATE DATABASE shop;\n{store.use}\n{tables(count, rows)}"
+    with Project({"schema.sql": schema}) as project:
         # PostgreSQL runs as another user if we are root.
         project.root.parent.chmod(0o755)
         (data := project.root / "data").mkdir()
@@ -169,8 +170,8 @@ def faster(measure: str, ours: Sequence[float], theirs: Sequence[float], times: 
 
 
 def tenfold(store: Store, name: str, small: Sequence[float]) -> Iterator[Target]:
-    for what, tables, rows in [("rows", TABLES, 10 * ROWS), ("tables", 10 * TABLES, ROWS)]:
-        with running(store, tables, rows) as run:
+    for what, count, rows in [("rows", TABLES, 10 * ROWS), ("tables", 10 * TABLES, ROWS)]:
+        with running(store, count, rows) as run:
             large = [run.restore_changes() for _ in small]
             memory = run.peak_memory()
         ratio = median(large) / median(small)

@@ -2,22 +2,17 @@
 
 import json
 import socket
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
 
-from ..commands import require, sh
-from ..project import REPOSITORY, Project, binary
+from ..project import Project, binary
 from .figures import Target, spread, table
 from .meter import Cost, Tripwire, metered
+from .peers import PEERS, PYTHON, TESTCONTAINERS, WAIT_ON, install_peers
 from .witness import DIALOGUES, Witness, all_answer
-
-PEERS = REPOSITORY / "target" / "benchmark-peers"
-WAIT_ON = "wait-on@9.5.1"
-TESTCONTAINERS = "testcontainers==4.15.0"
 
 # `up --wait` and Testcontainers know that nginx is ready only by a health check.
 WEB_CHECK = {"test": ["CMD", "curl", "-fs", "http://127.0.0.1/"], "interval": "1s", "retries": 60}
@@ -29,15 +24,6 @@ from testcontainers.compose import DockerCompose
 with DockerCompose("."):
     subprocess.run(sys.argv[1:], check=True)
 """
-
-
-def install_peers() -> None:
-    require("npm", "install Node.js")
-    PEERS.mkdir(parents=True, exist_ok=True)
-    sh("npm", "install", "--prefix", PEERS, "--prefer-offline", "--no-audit", WAIT_ON)
-    if not (PEERS / "venv/bin/pip").exists():
-        sh(sys.executable, "-m", "venv", PEERS / "venv")
-    sh(PEERS / "venv/bin/pip", "install", TESTCONTAINERS)
 
 
 def shop() -> Project:
@@ -92,7 +78,7 @@ CONTENDERS: dict[str, Callable[[Project], Cost | None]] = {
     "`docker compose up --wait`": by_hand(lambda project: compose(project, "up", "--wait")),
     WAIT_ON.replace("@", " "): by_hand(wait_on),
     TESTCONTAINERS.replace("==", "-python "): lambda project: metered(
-        project, [PEERS / "venv/bin/python", "-c", WITH_TESTCONTAINERS, *Tripwire.COMMAND]
+        project, [PYTHON, "-c", WITH_TESTCONTAINERS, *Tripwire.COMMAND]
     ),
 }
 

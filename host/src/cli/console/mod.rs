@@ -118,10 +118,10 @@ impl Console {
         self.printer().screen.print(&lines);
     }
 
-    /// Progress from before a run has begun, which is for people alone.
+    /// A line of the progress log from before a run has begun, when there are no events yet.
     pub(crate) fn progress(&self, text: impl Display) {
         let mut printer = self.printer();
-        if !(printer.json || printer.quiet) {
+        if !printer.quiet {
             printer.screen.print(&[Line::new().faint(text)]);
         }
     }
