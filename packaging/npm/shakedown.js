@@ -7,7 +7,7 @@ const { spawn } = require("node:child_process");
 const { writeSync } = require("node:fs");
 const { constants } = require("node:os");
 
-/** @type {{ name: string, version: string, optionalDependencies: Record<string, string> }} */
+/** @type {{ name: string, optionalDependencies: Record<string, string> }} */
 const manifest = require("./package.json");
 
 /** @type {NodeJS.Signals[]} */
