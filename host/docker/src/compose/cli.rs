@@ -11,9 +11,9 @@ use shakedown_core::config::{Cleanup, Compose};
 use shakedown_core::system::process::Command;
 use shakedown_core::system::text;
 
-use super::failure;
 use super::files::{self, Variables};
 use super::version::{ComposeVersion, INSTALL};
+use super::{cli_plugin, failure};
 
 pub(super) const PS: [&str; 4] = ["ps", "-a", "--format", "json"];
 pub(super) const NAME_VARIABLE: &str = "COMPOSE_PROJECT_NAME";
@@ -49,6 +49,9 @@ pub(super) struct Cli {
     /// The services that `up` and `config` are about. With none, they are about all.
     #[serde(skip)]
     services: Vec<String>,
+    /// Whether it is known to be plain `docker compose`, and no command of the user's own.
+    #[serde(skip)]
+    is_default: bool,
 }
 
 impl Cli {
@@ -61,6 +64,7 @@ impl Cli {
             env_file: config.env_file.as_ref().map(|file| root.join(file)),
             project: None,
             services: Vec::new(),
+            is_default: !config.has_own_command(),
             profiles: config.profiles.iter().map(ToString::to_string).collect(),
         }
     }
@@ -143,7 +147,11 @@ impl Cli {
         children: &Children,
         tail: &[impl AsRef<str>],
     ) -> Result<String> {
-        let output = children.output(self.command(tail).envs(PLAIN_OUTPUT)).await?;
+        let mut command = self.command(tail).envs(PLAIN_OUTPUT);
+        if self.is_default {
+            command = cli_plugin::without_docker(command, |name| children.variable(name));
+        }
+        let output = children.output(command).await?;
         if output.exit.success() {
             return Ok(output.stdout);
         }

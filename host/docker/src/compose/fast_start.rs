@@ -105,7 +105,10 @@ impl Starter<'_> {
         let verdict = |row: &ContainerRow| {
             row.has_ended().then(|| row.fault().map_or(Ok(()), |fault| bail!(fault)))
         };
-        self.verdict_on(&id, verdict).await
+        tokio::select! {
+            verdict = self.verdict_on(&id, verdict) => verdict,
+            () = self.engine.early_exit(&id, |code| code == 0) => Ok(()),
+        }
     }
 
     async fn healthy(&self, id: String) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod adaptation;
 mod cli;
+mod cli_plugin;
 mod delegated;
 mod diagnosis;
 mod direct;

@@ -5,15 +5,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use shakedown_core::children::Children;
-use shakedown_core::system::text;
+
+use super::cli_config::{CliConfig, read_json};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const DEFAULT_CONTEXT: &str = "default";
-const FILE_LIMIT: u64 = 16 << 20;
 
 /// An engine's address. It is stored in journals, so it names key files and never holds a key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,12 +28,6 @@ pub(super) struct Tls {
     /// Holds any of `ca.pem`, `cert.pem` and `key.pem`.
     pub(super) directory: PathBuf,
     pub(super) verify: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct CliConfig {
-    current_context: String,
 }
 
 #[derive(Deserialize)]
@@ -64,15 +57,11 @@ impl Endpoint {
 
     fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let path = |name| variable(name).map(PathBuf::from);
-        let directory = path("DOCKER_CONFIG")
-            .or_else(|| Some(path("HOME").or_else(std::env::home_dir)?.join(".docker")))
-            .unwrap_or_default();
+        let directory = CliConfig::directory(&variable);
         let host = variable("DOCKER_HOST");
         if host.is_none() {
-            // The CLI also carries on with its defaults when it cannot read this file.
-            let configured = || read::<CliConfig>(&directory.join("config.json")).ok();
             let context = variable("DOCKER_CONTEXT")
-                .or_else(|| Some(configured()?.current_context))
+                .or_else(|| Some(CliConfig::read(&directory).current_context))
                 .filter(|name| !name.is_empty() && name != DEFAULT_CONTEXT);
             if let Some(name) = context {
                 return Self::of_context(&directory, &name);
@@ -86,7 +75,7 @@ impl Endpoint {
 
     fn of_context(config_directory: &Path, name: &str) -> Result<Self> {
         let (store, key) = (config_directory.join("contexts"), hex::encode(Sha256::digest(name)));
-        let file: ContextFile = read(&store.join("meta").join(&key).join("meta.json"))
+        let file: ContextFile = read_json(&store.join("meta").join(&key).join("meta.json"))
             .with_context(|| {
                 format!("cannot read the Docker context \"{name}\"; see `docker context ls`")
             })?;
@@ -137,10 +126,6 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.host)
     }
-}
-
-fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_str(&text::read(path, FILE_LIMIT)?)?)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod about;
 mod build;
+mod cli_config;
 mod client;
 mod container;
 mod endpoint;
@@ -21,6 +22,7 @@ mod transport;
 
 pub use about::About;
 pub use build::{build_image, build_runner_image, sources_digest};
+pub(crate) use cli_config::CliConfig;
 pub use endpoint::Endpoint;
 pub use events::ContainerEvent;
 pub(crate) use file_ownership::take_ownership;
