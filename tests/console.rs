@@ -167,7 +167,7 @@ fn a_run_that_has_to_compile_its_plugins_says_so_once_unless_quiet() {
     let count = |flags: &[&str], cache: &str| {
         let cache = project.outside(cache);
         let run = project.run_with(flags, &[("XDG_CACHE_HOME", cache.to_str().unwrap())]);
-        run.exits(0).stderr.matches("[shakedown] compiling plugins").count()
+        run.exits(0).stderr.matches("[shakedown] loading plugins").count()
     };
     assert_eq!(count(&[], "empty"), 1);
     assert_eq!(count(&["--quiet"], "also empty"), 0);

@@ -19,7 +19,7 @@ use crate::plan;
 use crate::plan::Plan;
 
 const DRAFT_NAME: &str = "the drafted config";
-const COMPILING: &str = "compiling plugins; later runs will start faster";
+const COMPILING: &str = "loading plugins; the first run takes longer, as it compiles them";
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Project")]
@@ -63,7 +63,7 @@ pub(super) struct ServiceArgs {
     /// Start only this Compose service and what it depends on; repeat it for more
     #[arg(long, value_name = "NAME")]
     service: Vec<String>,
-    /// A Compose profile to start too; repeat it for more
+    /// A Compose profile to start, in place of compose.profiles; repeat it for more
     #[arg(long, value_name = "NAME")]
     profile: Vec<String>,
 }

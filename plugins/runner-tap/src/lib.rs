@@ -29,7 +29,7 @@ struct Tap {
     executable: Option<String>,
     /// Its arguments.
     args: Vec<String>,
-    /// Variables laid over the inherited environment. Their values are treated as secrets.
+    /// Variables laid over the inherited environment. A value that may be a secret is masked.
     env: BTreeMap<String, String>,
 }
 

@@ -87,8 +87,8 @@ def configure(project: Project, case: Case) -> None:
 
 def with_shakedown(project: Project) -> float:
     seconds = metered(project, [binary()]).seconds
-    counts = project.result()["tests"]["counts"]
-    expect(counts["passed"] == FILES * TESTS_IN_FILE, f"not every test ran: {counts}")
+    passed = project.result()["tests"]["passed"]
+    expect(passed == FILES * TESTS_IN_FILE, f"only {passed} tests passed")
     project.expect_nothing_left()
     return seconds
 

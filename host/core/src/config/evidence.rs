@@ -11,9 +11,9 @@ use crate::system::path::RelativePath;
 pub struct Evidence {
     /// Where the evidence goes.
     pub directory: RelativePath,
-    /// When to save `ps.json` and `logs.txt`.
+    /// When to save `ps.json`, `logs.txt` and `test.log`.
     pub capture: Capture,
-    /// The size limit for each of the two.
+    /// The size limit for each of the three.
     #[schemars(range(min = 1, max = 10_485_760))]
     pub max_log_bytes: usize,
     /// Remove colour codes from them.
