@@ -5,9 +5,6 @@ use crate::failure::Result;
 
 /// Each batch is a transaction, and a server has room for only some thousands of locks.
 const BATCH: usize = 128;
-/// How many fingerprints one prepared statement reads. For a small table, a statement costs more
-/// than the scan. But the server plans a whole statement again when one of its tables is vacuumed.
-const GROUP: usize = 32;
 
 /// A query for the count of a relation's rows, and a hash of the transactions that wrote them.
 ///
@@ -40,17 +37,9 @@ pub(crate) fn read(
     connection: &mut Connection,
     statements: impl IntoIterator<Item = String>,
 ) -> Result<Vec<String>> {
-    read_in_batches(connection, statements, BATCH)
-}
-
-fn read_in_batches(
-    connection: &mut Connection,
-    statements: impl IntoIterator<Item = String>,
-    size: usize,
-) -> Result<Vec<String>> {
     let statements: Vec<_> = statements.into_iter().collect();
-    let mut values = Vec::new();
-    for batch in statements.chunks(size) {
+    let mut values = Vec::with_capacity(statements.len());
+    for batch in statements.chunks(BATCH) {
         values.extend(connection.values(&batch.join(";"))?);
     }
     Ok(values)
@@ -62,37 +51,29 @@ pub(crate) struct Reading {
     pub(crate) value: String,
 }
 
-/// Queries for fingerprints, and what each returns while nothing has changed.
+/// Prepared queries for fingerprints, and what each returns while nothing has changed.
 pub(crate) struct Watch {
     name: &'static str,
-    queries: Vec<String>,
     expected: Vec<String>,
 }
 
 impl Watch {
-    /// Each query must return one value.
     pub(crate) fn prepare(
         connection: &mut Connection,
         name: &'static str,
         queries: Vec<String>,
         expected: Vec<String>,
     ) -> Result<Self> {
-        let prepare = |(number, group): (_, &[String])| {
-            let texts: Vec<_> = group.iter().map(|query| format!("concat(({query}))")).collect();
-            format!("PREPARE {name}{number} AS SELECT unnest(ARRAY[{}])", texts.join(", "))
-        };
-        read_in_batches(connection, queries.chunks(GROUP).enumerate().map(prepare), BATCH / GROUP)?;
-        Ok(Self { name, queries, expected })
+        let prepare = |(index, query)| format!("PREPARE {name}{index} AS {query}");
+        read(connection, queries.into_iter().enumerate().map(prepare))?;
+        Ok(Self { name, expected })
     }
 
     /// The fingerprints that are not as expected.
     pub(crate) fn changes(&self, connection: &mut Connection) -> Result<Vec<Reading>> {
-        let groups = 0..self.queries.len().div_ceil(GROUP);
-        let executions = groups.map(|number| format!("EXECUTE {}{number}", self.name));
-        let values = read_in_batches(connection, executions, BATCH / GROUP)?;
-        let readings =
-            values.into_iter().enumerate().map(|(index, value)| Reading { index, value });
-        Ok(readings.filter(|it| it.value != self.expected[it.index]).collect())
+        let mut readings = self.read(connection, 0..self.expected.len())?;
+        readings.retain(|reading| reading.value != self.expected[reading.index]);
+        Ok(readings)
     }
 
     pub(crate) fn read(
@@ -100,7 +81,8 @@ impl Watch {
         connection: &mut Connection,
         indices: impl Iterator<Item = usize> + Clone,
     ) -> Result<Vec<Reading>> {
-        let values = read(connection, indices.clone().map(|index| self.queries[index].clone()))?;
+        let execute = |index| format!("EXECUTE {}{index}", self.name);
+        let values = read(connection, indices.clone().map(execute))?;
         Ok(indices.zip(values).map(|(index, value)| Reading { index, value }).collect())
     }
 
