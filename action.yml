@@ -46,7 +46,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         SHAKEDOWN_ACTION_RUN: ${{ inputs.run }}
-      # With exec, the signal that cancels a job reaches shakedown.
+      # With exec, the signal that cancels a job reaches shakedown, if that is the last command.
       run: |
         touch "$RUNNER_TEMP/shakedown/started"
         exec env -u SHAKEDOWN_ACTION_RUN bash -e -o pipefail -c "$SHAKEDOWN_ACTION_RUN"

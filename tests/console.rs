@@ -162,13 +162,13 @@ fn a_dry_run_refuses_a_selection_that_a_run_refuses() {
 
 #[test]
 fn a_run_that_has_to_compile_its_plugins_says_so_once_unless_quiet() {
-    let evidence = json!({ "formats": ["junit"] });
-    let project = Project::new(json!({ "test": shell("true"), "evidence": evidence }));
+    // No build of shakedown has this project's plugins compiled already.
+    let project = Project::copy_of("examples/plugins/pinned");
     let count = |flags: &[&str], cache: &str| {
         let cache = project.outside(cache);
         let run = project.run_with(flags, &[("XDG_CACHE_HOME", cache.to_str().unwrap())]);
         run.exits(0).stderr.matches("[shakedown] loading plugins").count()
     };
-    assert_eq!(count(&[], "empty"), 1);
-    assert_eq!(count(&["--quiet"], "also empty"), 0);
+    assert_eq!(count(&["--dry-run"], "empty"), 1);
+    assert_eq!(count(&["--dry-run", "--quiet"], "also empty"), 0);
 }

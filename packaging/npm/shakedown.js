@@ -10,6 +10,8 @@ const { constants } = require("node:os");
 /** @type {{ name: string, optionalDependencies: Record<string, string> }} */
 const manifest = require("./package.json");
 
+const REINSTALL = `install ${manifest.name} again on this machine`;
+
 /** @type {NodeJS.Signals[]} */
 const FORWARDED = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 
@@ -46,7 +48,7 @@ function findBinary() {
   }
   fail(
     `the optional package ${packages.join(" or ")}, which holds shakedown's binary, is not installed; ` +
-      `install ${manifest.name} again on this machine, without --omit=optional or --no-optional`,
+      `${REINSTALL}, without --omit=optional or --no-optional`,
   );
 }
 
@@ -63,7 +65,8 @@ function run(binary) {
 
   for (const signal of FORWARDED) process.on(signal, () => child.kill(signal));
   const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
-  child.on("error", (error) => fail(`cannot run shakedown's binary: ${error.message}`));
+  // On Alpine, a binary for glibc is reported as a file that does not exist.
+  child.on("error", (error) => fail(`cannot run shakedown's binary (${error.message}); ${REINSTALL}`));
   if (child.pid) watchdog.stdin.write(`${child.pid}\n`);
 
   child.on("exit", (code, signal) => {

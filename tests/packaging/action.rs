@@ -26,14 +26,14 @@ impl Job {
     fn step(&self, index: usize, with: &Value) -> Finished {
         let text = fs::read_to_string(repository("action.yml")).unwrap();
         let action: Value = serde_saphyr::from_str(&text).unwrap();
-        let input = |found: &Captures| match &found[1] {
-            "releases" => self.release.base_url(),
-            name => {
-                let given = with[name].as_str().or(action["inputs"][name]["default"].as_str());
-                given.unwrap_or_default().to_owned()
-            }
+        let input = |found: &Captures| {
+            let Some(name) = found[1].strip_prefix("inputs.") else {
+                assert!(found[1].starts_with("github.action_repository"));
+                return "owner/shakedown";
+            };
+            with[name].as_str().or(action["inputs"][name]["default"].as_str()).unwrap_or_default()
         };
-        let pattern = Regex::new(r"\$\{\{ inputs\.(\S+) \}\}").unwrap();
+        let pattern = Regex::new(r"\$\{\{ (.+?) \}\}").unwrap();
         let expand = |text: &Value| pattern.replace(text.as_str().unwrap(), &input).into_owned();
 
         let (step, file) = (&action["runs"]["steps"][index], |name| self.project.outside(name));
@@ -46,6 +46,7 @@ impl Job {
             .env("PATH", added + &std::env::var("PATH").unwrap())
             .env("GITHUB_ACTION_PATH", repository(""))
             .env("GITHUB_PATH", file("path"))
+            .env("GITHUB_SERVER_URL", self.release.server())
             .env("GITHUB_STEP_SUMMARY", file("summary"))
             .env("RUNNER_TEMP", file("temp"));
         Running::start(&mut bash).wait()
@@ -74,7 +75,8 @@ fn it_installs_runs_and_publishes_the_summary_of_a_pass_or_a_failure() {
 fn the_summary_of_an_earlier_run_is_not_published() {
     let job = Job::new("true");
     job.project.run(&[]).exits(0);
-    let with = json!({ "version": "v0.1.0", "run": "shakedown --shard 3/2" });
+    let mirror = format!("{}/owner/shakedown/releases/download/", job.release.server());
+    let with = json!({ "version": "v0.1.0", "releases": mirror, "run": "shakedown --shard 3/2" });
     job.step(0, &with).exits(0);
     job.step(1, &with).exits(2);
     job.step(2, &with).exits(0).prints("::notice::shakedown wrote no summary");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::release::{Release, TARGETS};
+use super::release::{DIRECTORY, Release, TARGETS};
 use crate::support::{Finished, Project, Running, repository};
 
 /// Installs in `bin`, on a machine of which `uname -sm` prints `platform`.
@@ -11,7 +11,7 @@ fn install(project: &Project, release: &Release, platform: &str, sha256: &str) -
     project.script("tools/uname", &format!("echo {platform}"));
     let path = format!("{}:{}", project.path("tools").display(), std::env::var("PATH").unwrap());
     let mut command = Command::new(repository("packaging/install"));
-    command.args([&format!("{}v0.1.0", release.base_url()), "bin", sha256]);
+    command.args([&format!("{}/{DIRECTORY}", release.server()), "bin", sha256]);
     Running::start(command.current_dir(&project.root).env("PATH", path)).wait()
 }
 

@@ -15,6 +15,9 @@ pub const TARGETS: [(&str, &str); 4] = [
     ("Darwin arm64", "aarch64-apple-darwin"),
 ];
 
+/// Where GitHub has the files of version 0.1.0, below its own URL.
+pub const DIRECTORY: &str = "owner/shakedown/releases/download/v0.1.0";
+
 pub struct Release {
     files: Project,
     /// The checksum that every archive has.
@@ -22,7 +25,6 @@ pub struct Release {
 }
 
 impl Release {
-    /// Version 0.1.0.
     pub fn new() -> Self {
         let files = Project::empty();
         files.script("shakedown", &format!("exec '{}' \"$@\"", *BINARY));
@@ -30,7 +32,7 @@ impl Release {
         let archive = tar.args(["-czf", "-", "shakedown"]).current_dir(&files.root).output();
         let archive = archive.unwrap().stdout;
         let release = Self { files, sha256: hex::encode(Sha256::digest(&archive)) };
-        fs::create_dir(release.files.outside("v0.1.0")).unwrap();
+        fs::create_dir_all(release.files.outside(DIRECTORY)).unwrap();
         for (_, target) in TARGETS {
             let path = release.archive(target);
             fs::write(path.with_extension("gz.sha256"), format!("{}  name\n", release.sha256))
@@ -41,11 +43,11 @@ impl Release {
     }
 
     pub fn archive(&self, target: &str) -> PathBuf {
-        self.files.outside(&format!("v0.1.0/shakedown-cli-{target}.tar.gz"))
+        self.files.outside(&format!("{DIRECTORY}/shakedown-cli-{target}.tar.gz"))
     }
 
-    /// Where the directory of each version is. It ends in a slash.
-    pub fn base_url(&self) -> String {
-        url::Url::from_directory_path(self.files.outside("")).unwrap().into()
+    /// What stands for GitHub's URL.
+    pub fn server(&self) -> String {
+        url::Url::from_file_path(self.files.outside("")).unwrap().into()
     }
 }

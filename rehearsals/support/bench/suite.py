@@ -45,7 +45,6 @@ class Case:
 CASES = [
     Case("The image's settings, 1 worker", DEFAULTS, 1),
     Case("The image's settings, 2 workers", DEFAULTS, 2),
-    Case("`fsync` off, 1 worker", NO_FSYNC, 1),
     Case("`fsync` off, 2 workers", NO_FSYNC, 2),
 ]
 
@@ -101,8 +100,9 @@ def with_testcontainers(project: Project, case: Case, way: Mapping[str, str]) ->
 def race(case: Case, rounds: int) -> tuple[list[float], list[float], Mapping[str, str]]:
     with suite("with_shakedown.py", case) as ours, suite("with_testcontainers.py", case) as theirs:
         configure(ours, case)
-        # These first runs also fill the caches.
+        # These fill the caches.
         with_shakedown(ours)
+        with_testcontainers(theirs, case, WAYS_TO_CLONE[-1])
         way = min(WAYS_TO_CLONE, key=lambda way: with_testcontainers(theirs, case, way))
         pairs = [
             (with_shakedown(ours), with_testcontainers(theirs, case, way)) for _ in range(rounds)

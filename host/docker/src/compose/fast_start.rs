@@ -105,10 +105,7 @@ impl Starter<'_> {
         let verdict = |row: &ContainerRow| {
             row.has_ended().then(|| row.fault().map_or(Ok(()), |fault| bail!(fault)))
         };
-        tokio::select! {
-            verdict = self.verdict_on(&id, verdict) => verdict,
-            () = self.engine.early_exit(&id, |code| code == 0) => Ok(()),
-        }
+        self.verdict_on(&id, verdict).await
     }
 
     async fn healthy(&self, id: String) -> Result<()> {

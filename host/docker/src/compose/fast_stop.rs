@@ -17,13 +17,10 @@ use crate::engine::{Engine, Summary};
 #[derive(Default)]
 struct Service {
     containers: Vec<Summary>,
-    /// Set once its processes have ended.
-    exited: SetOnce<()>,
-    /// Set once the engine has also taken it off its networks.
     stopped: SetOnce<()>,
 }
 
-/// Stops each service once all that depend on it have exited, and gives `removal` a head start.
+/// Stops each service once all that depend on it have stopped, and gives `removal` a head start.
 /// What cannot be removed yet is left for `removal` to try again, and to report.
 pub(super) async fn stop_in_order(
     project: &Project,
@@ -41,21 +38,10 @@ pub(super) async fn stop_in_order(
     let grace = project.context.cleanup.grace().map(whole_seconds);
     let stop = async |name: &str, service: &Service| {
         for dependent in model.dependents_of(name) {
-            services[dependent].exited.wait().await;
+            services[dependent].stopped.wait().await;
         }
-        let exiting = async {
-            let exits = service.containers.iter().map(|it| engine.early_exit(&it.id, |_| true));
-            tokio::select! {
-                _ = join_all(exits) => {}
-                () = service.stopped.wait() => {}
-            }
-            let _ = service.exited.set(());
-        };
-        let stopping = async {
-            engine.stop_containers(&service.containers, grace).await;
-            let _ = service.stopped.set(());
-        };
-        join(exiting, stopping).await;
+        engine.stop_containers(&service.containers, grace).await;
+        let _ = service.stopped.set(());
         let _ = engine.remove_containers(&service.containers).await;
     };
     let networks = async {

@@ -36,30 +36,7 @@ impl Engine {
         filters: &[(&str, &str)],
         since: Timestamp,
     ) -> BoxStream<'static, Result<ContainerEvent>> {
-        self.events(filters, Some(since))
-    }
-
-    /// Waits until the container exits with a code that `is_awaited` accepts. Every other source has
-    /// that only once the engine has taken the container off its networks, a tenth of a second later.
-    ///
-    /// It never returns if the event is missed, so use it only beside such a source.
-    pub(crate) async fn early_exit(&self, id: &str, is_awaited: fn(i32) -> bool) {
-        let mut events = self.events(&[("container", id)], None);
-        while let Some(Ok(event)) = events.next().await {
-            if event.id == id && event.action == "die" && event.exit_code().is_some_and(is_awaited)
-            {
-                return;
-            }
-        }
-        future::pending().await
-    }
-
-    fn events(
-        &self,
-        filters: &[(&str, &str)],
-        since: Option<Timestamp>,
-    ) -> BoxStream<'static, Result<ContainerEvent>> {
-        let (since, filters) = (since.map(api_time), Some(by_key(filters)));
+        let (since, filters) = (Some(api_time(since)), Some(by_key(filters)));
         let options = EventsOptions { since, until: None, filters };
         let events = self.client().events(Some(options)).err_into();
         events.try_filter_map(|event| future::ready(Ok(ContainerEvent::of(event)))).boxed()

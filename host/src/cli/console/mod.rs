@@ -121,7 +121,7 @@ impl Console {
     /// A line of the progress log from before a run has begun, when there are no events yet.
     pub(crate) fn progress(&self, text: impl Display) {
         let mut printer = self.printer();
-        if !printer.quiet {
+        if printer.progress.verbosity != Verbosity::Quiet {
             printer.screen.print(&[Line::new().faint(text)]);
         }
     }
@@ -192,7 +192,6 @@ struct Printer {
     screen: Screen,
     progress: ProgressLog,
     json: bool,
-    quiet: bool,
     live: bool,
     ticking: bool,
     /// The run's time at its latest event, and ours.
@@ -203,8 +202,7 @@ impl Printer {
     fn new(args: &ConsoleArgs, screen: Screen) -> Self {
         let live = screen.is_terminal() && !args.quiet;
         let (progress, json) = (ProgressLog::new(args.verbosity(), live), args.is_json());
-        let (quiet, latest) = (args.quiet, (0, Instant::now()));
-        Self { screen, progress, json, quiet, live, ticking: false, latest }
+        Self { screen, progress, json, live, ticking: false, latest: (0, Instant::now()) }
     }
 
     fn is_busy(&self) -> bool {

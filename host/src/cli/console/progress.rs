@@ -28,7 +28,7 @@ pub(super) enum Verbosity {
 
 #[derive(Debug)]
 pub(super) struct ProgressLog {
-    verbosity: Verbosity,
+    pub(super) verbosity: Verbosity,
     /// Whether a live view shows what is under way.
     live: bool,
     pub(super) state: RunState,
