@@ -7,6 +7,7 @@ use std::process::Command;
 use rustix::process::{Pid, kill_process_group};
 use serde_json::{Value, json};
 
+use crate::lifecycle::sh;
 use crate::support::{BINARY, Project, Running, Signal, eventually, is_running, repository};
 
 const LINUX: [&str; 2] = ["shakedown-cli-linux-x64-gnu", "shakedown-cli-linux-x64-musl"];
@@ -33,10 +34,6 @@ fn launch(project: &Project, platform: &str, args: &[&str]) -> Running {
     let mut node = Command::new("node");
     node.args(["--require", "./platform.cjs", "node_modules/shakedown-cli/shakedown.js"]);
     Running::start(project.isolate(node.args(args)))
-}
-
-fn sh(script: &str) -> Value {
-    json!({ "executable": "sh", "args": ["-c", script] })
 }
 
 /// A run whose test has begun. Its service needs a second to shut down, and then says that it has.

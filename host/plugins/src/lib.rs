@@ -50,7 +50,7 @@ pub use self::scope::{
 };
 pub use self::snapshot::Snapshotter;
 
-/// Longer than it takes to load a plugin that has been compiled before.
+/// Longer than it usually takes to load a plugin that has been compiled before.
 const SLOW_LOAD: Duration = Duration::from_millis(150);
 
 type Callback = Box<dyn FnOnce() + Send>;
@@ -89,7 +89,7 @@ impl Plugins {
         Self(Arc::new(Shared { catalog, settings, runtime, loaded, on_slow_load }))
     }
 
-    /// Has `callback` called once, when a plugin is first slow to load because it is being compiled.
+    /// Has `callback` called once, when a plugin is first slow to load, as it is while being compiled.
     #[doc(hidden)]
     pub fn on_slow_load(&self, callback: impl FnOnce() + Send + 'static) {
         *self.0.on_slow_load.locked() = Some(Box::new(callback));

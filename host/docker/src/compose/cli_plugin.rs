@@ -1,7 +1,7 @@
 //! Starting Docker's Compose plugin without `docker` in front of it.
 //!
 //! `docker compose` starts the plugin twice, the first time only to ask for its name and version.
-//! That takes longer than most Compose commands do.
+//! That about doubles the time of a short command, such as `config`.
 
 use std::fs::File;
 use std::io::Read;
